@@ -1,0 +1,23 @@
+"""A stance detection benchmark for lm-evaluation-harness.
+
+Every interpreter start imports this file (see `harness/hook.py`), so it imports nothing, not even
+`typing`, until a name is asked for.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from lm_eval_stance.answers import extract_label
+    from lm_eval_stance.data.splits import load_dataset
+    from lm_eval_stance.errors import StanceError
+
+__all__ = ["StanceError", "extract_label", "load_dataset"]
+
+_MODULES = {"StanceError": "errors", "extract_label": "answers", "load_dataset": "data.splits"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

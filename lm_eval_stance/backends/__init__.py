@@ -1,0 +1,1 @@
+"""The model that schemes run against, over any lm-eval backend."""

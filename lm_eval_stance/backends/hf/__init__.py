@@ -1,0 +1,1 @@
+"""Our `hf` backend and its tuned path."""

@@ -1,0 +1,187 @@
+"""A batch of prompts that a model has read, ready to be continued one token at a time."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
+
+import torch
+from transformers import DynamicCache, EncoderDecoderCache
+from transformers.modeling_outputs import BaseModelOutput
+
+from lm_eval_stance.backends.hf.kv_cache import reserved_cache
+
+Tokens = Sequence[int]
+
+# A CPU reads fastest while the activations stay in its cache, but writes fastest in big batches.
+_CPU_TOKENS_AT_ONCE = 512
+
+
+class Batch(Protocol):
+    logits: torch.Tensor  # for each row's next token
+
+    def advance(self, tokens: torch.Tensor) -> None:
+        """Add one token to each row."""
+
+    def rewind(self) -> None:
+        """Take back the last `advance`. `logits` is stale until the next one."""
+
+
+def pad(
+    rows: Sequence[Tokens], side: Literal["left", "right"], device: torch.device
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Token ids and their mask.
+
+    A row is padded with its own first token, so a repetition penalty sees nothing new in it.
+    """
+    longest = max(map(len, rows))
+    ids, mask = [], []
+    for row in rows:
+        gap = longest - len(row)
+        left, right = (gap, 0) if side == "left" else (0, gap)
+        ids.append([row[0]] * left + list(row) + [row[0]] * right)
+        mask.append([0] * left + [1] * len(row) + [0] * right)
+    return torch.tensor(ids, device=device), torch.tensor(mask, device=device)
+
+
+def decoder_start(model: Any) -> int:
+    start = model.generation_config.decoder_start_token_id
+    return int(model.config.decoder_start_token_id if start is None else start)
+
+
+def read_prefix(model: Any, tokens: Tokens) -> DynamicCache:
+    cache = DynamicCache()
+    if tokens:
+        ids = torch.tensor([list(tokens)], device=model.device)
+        model(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1)
+    return cache
+
+
+def _pieces(model: Any, rows: int, length: int) -> list[slice]:
+    """The rows to read together, out of a batch."""
+    size = max(_CPU_TOKENS_AT_ONCE // length, 1) if model.device.type == "cpu" else rows
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+class DecoderBatch:
+    """Each row is [shared prefix][padding][own tokens][padding], the prefix copied from a cache."""
+
+    def __init__(
+        self, model: Any, rows: Sequence[Tokens], new_tokens: int, prefix: DynamicCache, shared: int
+    ) -> None:
+        self._model = model
+        length = max(map(len, rows))
+        self._mask = torch.zeros(len(rows), length, dtype=torch.long, device=model.device)
+        self._mask[:, :shared] = 1
+        self._cache = reserved_cache(model.config.num_hidden_layers, len(rows), length + new_tokens)
+        for layer, source in zip(self._cache.layers, prefix.layers if shared else (), strict=False):
+            layer.update(source.keys[:, :, :shared], source.values[:, :, :shared])
+        logits = []
+        for piece in _pieces(model, len(rows), length - shared):
+            ids, mask = pad([row[shared:] for row in rows[piece]], "left", model.device)
+            end = shared + ids.shape[1]
+            self._mask[piece, shared:end] = mask
+            self._show(piece, shared)
+            logits.append(self._read(ids, self._mask[piece, :end]))
+        self._show(slice(None), length)
+        self.logits = torch.cat(logits)
+
+    def advance(self, tokens: torch.Tensor) -> None:
+        self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
+        self.logits = self._read(tokens[:, None].to(self._mask.device), self._mask)
+
+    def rewind(self) -> None:
+        self._mask = self._mask[:, :-1]
+        self._cache.crop(-1)
+
+    def keep(self, rows: list[int]) -> None:
+        self._mask = self._mask[rows]
+        for layer in self._cache.layers:
+            layer.keep(rows)
+
+    def _show(self, rows: slice, length: int) -> None:
+        for layer in self._cache.layers:
+            layer.show(rows, length)
+
+    def _read(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self._model(
+            input_ids=ids,
+            attention_mask=mask,
+            position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
+            cache=self._cache,
+            use_cache=True,
+            logits_to_keep=1,
+        ).logits
+        return logits[:, -1]
+
+
+class EncoderDecoderBatch:
+    def __init__(self, model: Any, rows: Sequence[Tokens], new_tokens: int) -> None:
+        self._model = model
+        ids, self._mask = pad(rows, "right", model.device)
+        encoder, encoded = model.get_encoder(), []
+        for piece in _pieces(model, *ids.shape):
+            length = max(map(len, rows[piece]))
+            states = encoder(ids[piece, :length], attention_mask=self._mask[piece, :length])[0]
+            encoded.append(torch.nn.functional.pad(states, (0, 0, 0, ids.shape[1] - length)))
+        self._encoded = torch.cat(encoded)
+        layers = model.config.num_decoder_layers
+        rooms = (1 + new_tokens, ids.shape[1])  # for self-attention and cross-attention
+        self._caches = [reserved_cache(layers, len(rows), room) for room in rooms]
+        self._cache = EncoderDecoderCache(*self._caches)
+        self.advance(ids.new_full((len(rows),), decoder_start(model)))
+
+    def advance(self, tokens: torch.Tensor) -> None:
+        self.logits: torch.Tensor = self._model(
+            # Only its shape is read after the first token, so `keep` need not reorder it.
+            encoder_outputs=BaseModelOutput(self._encoded[: len(tokens)]),
+            attention_mask=self._mask,
+            decoder_input_ids=tokens[:, None].to(self._mask.device),
+            cache=self._cache,
+            use_cache=True,
+        ).logits[:, -1]
+
+    def rewind(self) -> None:
+        self._cache.crop(-1)
+
+    def keep(self, rows: list[int]) -> None:
+        self._mask = self._mask[rows]
+        for cache in self._caches:
+            for layer in cache.layers:
+                layer.keep(rows)
+
+
+class UncachedBatch:
+    """Reads everything again for each token, which any model gets right."""
+
+    def __init__(self, model: Any, rows: Sequence[Tokens], encoder_decoder: bool) -> None:
+        self._model = model
+        self._rows = rows
+        self._encoder_decoder = encoder_decoder
+        self._added = [[decoder_start(model)] if encoder_decoder else [] for _ in rows]
+        self._read()
+
+    def advance(self, tokens: torch.Tensor) -> None:
+        for added, token in zip(self._added, tokens.tolist(), strict=True):
+            added.append(token)
+        self._read()
+
+    def rewind(self) -> None:
+        for added in self._added:
+            added.pop()
+
+    def _read(self) -> None:
+        model = self._model
+        if self._encoder_decoder:
+            ids, mask = pad(self._rows, "right", model.device)
+            added = torch.tensor(self._added, device=model.device)
+            logits = model(input_ids=ids, attention_mask=mask, decoder_input_ids=added).logits
+            self.logits: torch.Tensor = logits[:, -1]
+            return
+        rows = [[*row, *added] for row, added in zip(self._rows, self._added, strict=True)]
+        ids, mask = pad(rows, "right", model.device)
+        # Counted from the end, because prompt tuning puts tokens of its own at the start.
+        last = [len(row) - ids.shape[1] - 1 for row in rows]
+        can_trim = "logits_to_keep" in inspect.signature(model.forward).parameters
+        trim = {"logits_to_keep": -min(last)} if can_trim else {}
+        logits = model(input_ids=ids, attention_mask=mask, **trim).logits
+        self.logits = logits[list(range(len(rows))), last]

@@ -1,0 +1,64 @@
+"""What `--model hf` gives once the plugin is installed."""
+
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from lm_eval.models.huggingface import HFLM
+
+from lm_eval_stance.backends.hf import engine
+from lm_eval_stance.backends.hf.output_head import protect_head
+from lm_eval_stance.backends.requests import route
+from lm_eval_stance.backends.traits import window
+
+_TOO_LONG_WARNING = "sequence-length-is-longer-than-the-specified-maximum"
+
+
+class StanceHFLM(HFLM):  # type: ignore[misc]
+    """HFLM with its output head kept. It runs stance requests itself and hands on the rest.
+
+    `fast_path=False` keeps stance requests on plain `generate` and uncached forward passes.
+    """
+
+    AUTO_MODEL_CLASS: Any
+
+    def __init__(self, pretrained: Any, *args: Any, fast_path: bool = True, **kwargs: Any) -> None:
+        self.fast_path = fast_path
+        if not isinstance(pretrained, str):
+            protect_head(pretrained)
+        super().__init__(pretrained, *args, **kwargs)
+        if window(self) is None:
+            # It would warn of "indexing errors" past 512 tokens, which T5 does not have.
+            self.tokenizer.deprecation_warnings[_TOO_LONG_WARNING] = True
+        if hasattr(self, "accelerator"):
+            # HFLM does this only with several GPUs, so on CPUs every process would score every row.
+            self._rank = self.accelerator.process_index
+            self._world_size = self.accelerator.num_processes
+
+    def _create_model(self, *args: Any, **kwargs: Any) -> None:
+        # Under `peft=`, the parent ties the weights before it returns, so step in as it loads.
+        loader = self.AUTO_MODEL_CLASS
+        self.AUTO_MODEL_CLASS = SimpleNamespace(
+            from_pretrained=lambda *a, **k: protect_head(loader.from_pretrained(*a, **k))
+        )
+        try:
+            super()._create_model(*args, **kwargs)
+        finally:
+            self.AUTO_MODEL_CLASS = loader
+
+    def generate_until(self, requests: list[Instance], disable_tqdm: bool = False) -> list[str]:
+        return route(
+            requests,
+            ours=partial(engine.generate, self, quiet=disable_tqdm),
+            others=partial(super().generate_until, disable_tqdm=disable_tqdm),
+        )
+
+    def loglikelihood(
+        self, requests: list[Instance], disable_tqdm: bool = False
+    ) -> list[tuple[float, bool]]:
+        return route(
+            requests,
+            ours=partial(engine.score, self, quiet=disable_tqdm),
+            others=partial(super().loglikelihood, disable_tqdm=disable_tqdm),
+        )

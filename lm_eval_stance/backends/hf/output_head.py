@@ -1,0 +1,40 @@
+"""Keeps an output head that is not the embedding matrix, as Flan-T5's is not.
+
+transformers 5 marks every T5 as tied, but loads a checkpoint's separate head. Any later
+`tie_weights()`, which lm-eval calls, then replaces that head with the embeddings.
+"""
+
+from typing import Any
+
+
+def protect_head(model: Any) -> Any:
+    if _loaded_untied(model):
+        model.config.tie_word_embeddings = False
+    return model
+
+
+def head_was_overwritten(model: Any) -> bool:
+    base = _base(model)
+    return any(
+        _weight(base, name) is _weight(base, source)
+        for name, source in _loaded_untied(base).items()
+    )
+
+
+def _base(model: Any) -> Any:
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+def _weight(model: Any, name: str) -> Any:
+    # By attribute, because peft's wrappers expose a weight without registering it.
+    module, _, attribute = name.rpartition(".")
+    return getattr(model.get_submodule(module), attribute)
+
+
+def _loaded_untied(model: Any) -> dict[str, str]:
+    """Weights that the config ties but the checkpoint held apart, and what each is tied to."""
+    base = _base(model)
+    if not hasattr(base, "all_tied_weights_keys"):
+        return {}
+    declared = base.get_expanded_tied_weights_keys()
+    return {name: to for name, to in declared.items() if name not in base.all_tied_weights_keys}

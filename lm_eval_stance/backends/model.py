@@ -1,0 +1,133 @@
+"""The model that schemes run against, over whichever backend lm-eval is running."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from lm_eval.api.model import LM
+
+from lm_eval_stance.backends import traits
+from lm_eval_stance.backends.cache_stamp import claim_cache
+from lm_eval_stance.backends.chat import Chat, text_of
+from lm_eval_stance.backends.checks import check_backend
+from lm_eval_stance.backends.requests import StanceRequest
+from lm_eval_stance.backends.thinking import detect_thinking, keep_thinking
+from lm_eval_stance.errors import StanceError
+from lm_eval_stance.inference.model import Generation, Likelihoods, Reply, Scoring
+
+# More than any tokenizer adds to a text by itself.
+_ADDED_TOKENS = 8
+
+
+class HarnessModel:
+    """`requests` and `results` are the two halves of a step that lm-eval's evaluator sends."""
+
+    def __init__(
+        self,
+        lm: LM,
+        chat: Chat,
+        *,
+        task_name: str = "stance",
+        gen_kwargs: Mapping[str, Any] | None = None,
+        model_args: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._lm = lm
+        self._chat = chat
+        self._task_name = task_name
+        self._gen_kwargs = dict(gen_kwargs or {})
+        self.backend = traits.uncached(lm)
+        self.window = traits.window(self.backend)
+        check_backend(self.backend, chat)
+        claim_cache(lm, model_args or {})
+        keep_thinking(self.backend)
+        self.thinking = detect_thinking(self.backend, chat, self._ask)
+
+    def generate(self, request: Generation) -> list[Reply]:
+        sent = self.requests(request)
+        return self._replies(sent, self._lm.generate_until(sent))
+
+    def score(self, request: Scoring) -> list[Likelihoods]:
+        sent = self.requests(request)
+        return _likelihoods(request.words, sent, self._lm.loglikelihood(sent))
+
+    def fits(self, prompt: str, new_tokens: int) -> bool:
+        if self.window is None:
+            return True
+        room = self.window - (0 if traits.is_encoder_decoder(self.backend) else new_tokens)
+        text = text_of(self._chat.wrap(prompt))
+        # A token is at least a byte, which spares most prompts from being tokenized twice.
+        surely_fits = text.isascii() and len(text) + _ADDED_TOKENS <= room
+        return surely_fits or traits.count_tokens(self.backend, text) <= room
+
+    def requests(self, step: Generation | Scoring) -> list[StanceRequest]:
+        """One request a prompt or, for scoring, one for each of its words in turn."""
+        prompts = map(self._chat.wrap, step.prompts)
+        if isinstance(step, Generation):
+            return [self._generation(prompt, self._settings(step)) for prompt in prompts]
+        return [
+            StanceRequest("loglikelihood", {}, (prompt, self._lead + word), index, self._metadata)
+            for prompt in prompts
+            for index, word in enumerate(step.words)
+        ]
+
+    def results(
+        self, step: Generation | Scoring, sent: Sequence[StanceRequest], responses: Sequence[Any]
+    ) -> Sequence[Reply | Likelihoods]:
+        if isinstance(step, Generation):
+            return self._replies(sent, responses)
+        return _likelihoods(step.words, sent, responses)
+
+    @property
+    def _metadata(self) -> tuple[str, None, int]:
+        return (self._task_name, None, 1)
+
+    @cached_property
+    def _lead(self) -> str:
+        return "" if traits.is_encoder_decoder(self.backend) else self._chat.answer_lead()
+
+    def _generation(self, prompt: Any, settings: dict[str, Any]) -> StanceRequest:
+        return StanceRequest("generate_until", {}, (prompt, settings), 0, self._metadata)
+
+    def _settings(self, step: Generation) -> dict[str, Any]:
+        # Only a base model runs on into a new example. A chat or thinking model that writes a
+        # field's name is restating the question, and its answer is still to come.
+        runs_on = self._chat.template is None and not self.thinking.expected
+        until = self._gen_kwargs.get("until") or (step.stop if runs_on else [])
+        settings = self._gen_kwargs | {
+            "until": [until] if isinstance(until, str) else list(until),
+            "max_gen_toks": step.max_new_tokens,
+        }
+        stock_hf = traits.is_hf(self.backend) and not traits.is_our_hf(self.backend)
+        if stock_hf and traits.is_encoder_decoder(self.backend):
+            # Left alone, it would add the prompt's length to the budget.
+            settings["max_length"] = 1 + step.max_new_tokens
+        return settings
+
+    def _replies(self, sent: Sequence[StanceRequest], outputs: Sequence[str | None]) -> list[Reply]:
+        return [
+            Reply(text_of(request.args[0]), output or "", self.thinking.visible(output or ""))
+            for request, output in zip(sent, outputs, strict=True)
+        ]
+
+    def _ask(self, prompt: str, tokens: int) -> str:
+        settings = self._gen_kwargs | {"until": [], "max_gen_toks": tokens}
+        (output,) = self._lm.generate_until([self._generation(self._chat.wrap(prompt), settings)])
+        return str(output or "")
+
+
+def _likelihoods(
+    words: Sequence[str], sent: Sequence[StanceRequest], responses: Sequence[tuple[float, bool]]
+) -> list[Likelihoods]:
+    rows = []
+    for start in range(0, len(sent), len(words)):
+        values = [float(value) for value, _ in responses[start : start + len(words)]]
+        if any(map(math.isnan, values)) or not math.isfinite(max(values)) or not any(values):
+            raise StanceError(
+                f"The model gave the answer words no usable likelihoods ({values}). If it runs in "
+                "float16, set dtype=float32 or dtype=bfloat16 in --model_args."
+            )
+        rows.append(
+            Likelihoods(text_of(sent[start].args[0]), dict(zip(words, values, strict=True)))
+        )
+    return rows

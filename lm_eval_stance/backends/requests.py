@@ -1,0 +1,25 @@
+"""Our requests, and telling them from other tasks' in a shared list."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from lm_eval.api.instance import Instance
+
+Result = TypeVar("Result")
+
+
+class StanceRequest(Instance):  # type: ignore[misc]
+    """Marked by its type: an extra argument would reach the model and change the cache key."""
+
+
+def route(
+    requests: Sequence[Instance],
+    ours: Callable[[list[Instance]], list[Result]],
+    others: Callable[[list[Instance]], list[Result]],
+) -> list[Result]:
+    """Each request's result, in order, from the handler for its kind."""
+    results = {}
+    for is_ours, handler in ((True, ours), (False, others)):
+        share = [request for request in requests if isinstance(request, StanceRequest) == is_ours]
+        results[is_ours] = iter(handler(share) if share else [])
+    return [next(results[isinstance(request, StanceRequest)]) for request in requests]

@@ -1,0 +1,92 @@
+"""Finds out whether a model thinks before it answers, and where its thinking ends."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lm_eval.api.instance import Instance
+from lm_eval.api.model import LM
+
+from lm_eval_stance.answers import THINK_END, THINK_START, drop_thinking
+from lm_eval_stance.backends import traits
+from lm_eval_stance.backends.chat import Chat, text_of
+from lm_eval_stance.backends.requests import route
+
+_PROBE = "Reply with the word yes."
+_PROBE_SHORT_TOKENS, _PROBE_LONG_TOKENS = 16, 1024
+
+
+@dataclass(frozen=True)
+class Thinking:
+    expected: bool = False
+    already_open: bool = False  # the output starts inside the block, with no tag to show it
+    hidden: bool = False  # the server withholds it, so an unfinished reply is an empty one
+    end: str = THINK_END
+
+    def visible(self, output: str) -> str | None:
+        """The output after its thinking, or None if the thinking never ended."""
+        if self.hidden and not output.strip():
+            return None
+        opening = THINK_START if self.already_open else ""
+        return drop_thinking(opening + output.replace(self.end, THINK_END))
+
+
+def think_end(backend: LM) -> str:
+    marker = getattr(backend, "think_end_token", None) or THINK_END
+    return str(backend.tokenizer.decode([marker]) if isinstance(marker, int) else marker)
+
+
+def detect_thinking(backend: LM, chat: Chat, ask: Callable[[str, int], str]) -> Thinking:
+    """`ask` continues a prompt by some tokens. Only a chat server is asked anything."""
+    end = think_end(backend)
+    if traits.is_chat_server(backend):
+        return _probe(ask, end)
+
+    prompt = text_of(chat.wrap(_PROBE)).rstrip()
+    if prompt.endswith(THINK_START):
+        return Thinking(expected=True, already_open=True, end=end)
+    enabled = getattr(backend, "enable_thinking", None)
+    enabled = getattr(backend, "chat_template_args", {}).get("enable_thinking", enabled)
+    if enabled is False or prompt.endswith(end):
+        return Thinking(end=end)
+    if end != THINK_END:
+        # We cannot know this model's opening tag, so only its closing one shows that it is done.
+        return Thinking(expected=True, already_open=True, end=end)
+    source = getattr(traits.tokenizer_of(backend), "chat_template", None) if chat.template else None
+    declared = enabled or getattr(backend, "think_end_token", None)
+    return Thinking(expected=bool(declared or THINK_END in str(source)))
+
+
+def _probe(ask: Callable[[str, int], str], end: str) -> Thinking:
+    """A chat server's template is out of sight, so see how it answers something trivial."""
+    reply = ask(_PROBE, _PROBE_LONG_TOKENS)
+    if THINK_START in reply or end in reply:
+        return Thinking(expected=True, already_open=THINK_START not in reply, end=end)
+    hidden = not ask(_PROBE, _PROBE_SHORT_TOKENS).strip() and bool(reply.strip())
+    return Thinking(expected=hidden, hidden=hidden, end=end)
+
+
+def keep_thinking(backend: LM) -> None:
+    """Stop a backend with a `think_end_token` from cutting the thinking out of our replies.
+
+    Once it has, an unfinished thought looks just like an answer.
+    """
+    needless = traits.is_our_hf(backend) or not getattr(backend, "think_end_token", None)
+    if needless or "generate_until" in vars(backend):
+        return
+    generate = backend.generate_until
+
+    def generate_until(requests: Sequence[Instance], *args: Any, **kwargs: Any) -> list[str]:
+        def as_usual(share: list[Instance]) -> list[str]:
+            return list(generate(share, *args, **kwargs))
+
+        def uncut(share: list[Instance]) -> list[str]:
+            marker, backend.think_end_token = backend.think_end_token, None
+            try:
+                return as_usual(share)
+            finally:
+                backend.think_end_token = marker
+
+        return route(requests, ours=uncut, others=as_usual)
+
+    backend.generate_until = generate_until

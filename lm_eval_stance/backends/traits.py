@@ -1,0 +1,73 @@
+"""What kind of backend an lm-eval model is. lm-eval has no interface for any of this."""
+
+import re
+import sys
+from typing import Any
+
+from lm_eval.api.model import LM, CachingLM
+
+# These read any length: their positions are relative, and the 512 in their files is no limit.
+_RELATIVE_POSITIONS = {"t5", "mt5", "umt5", "longt5", "switch_transformers"}
+
+
+def uncached(lm: LM) -> LM:
+    return lm.lm if isinstance(lm, CachingLM) else lm
+
+
+def _is_a(backend: LM, module: str, name: str) -> bool:
+    # A backend's module is slow to import, and nothing is an instance of a class not yet loaded.
+    return module in sys.modules and isinstance(backend, getattr(sys.modules[module], name))
+
+
+def is_hf(backend: LM) -> bool:
+    return _is_a(backend, "lm_eval.models.huggingface", "HFLM")
+
+
+def is_our_hf(backend: LM) -> bool:
+    return _is_a(backend, "lm_eval_stance.backends.hf.lm", "StanceHFLM")
+
+
+def is_server(backend: LM) -> bool:
+    return _is_a(backend, "lm_eval.models.api_models", "TemplateAPI")
+
+
+def is_chat_server(backend: LM) -> bool:
+    return _is_a(backend, "lm_eval.models.openai_completions", "LocalChatCompletion")
+
+
+def is_encoder_decoder(backend: LM) -> bool:
+    return getattr(backend, "backend", None) == "seq2seq"
+
+
+def tokenizer_of(backend: LM) -> Any:
+    return getattr(backend, "tokenizer", None)
+
+
+def window(backend: LM) -> int | None:
+    """How many tokens the model can read, or None if that is unlimited or cannot be counted."""
+    if tokenizer_of(backend) is None or not hasattr(backend, "tok_encode"):
+        return None
+    if is_our_hf(backend) and backend.config.model_type in _RELATIVE_POSITIONS:
+        return int(backend._max_length) if backend._max_length else None
+    length = getattr(backend, "max_length", None)
+    return int(length) if length else None
+
+
+def count_tokens(backend: LM, text: str) -> int:
+    # A chat server's `tok_encode` hands the text back.
+    encode = backend.tokenizer.encode if is_chat_server(backend) else backend.tok_encode
+    return len(encode(text))
+
+
+def special_tokens(backend: LM) -> set[str]:
+    tokenizer = tokenizer_of(backend)
+    tokens = {
+        *getattr(tokenizer, "all_special_tokens", ()),
+        *getattr(tokenizer, "special_tokens_set", ()),  # tiktoken
+        *(getattr(tokenizer, name, None) for name in ("bos_token", "eos_token")),  # remote
+    }
+    # Turn markers and the like are often added tokens that are not flagged as special.
+    for token in getattr(tokenizer, "added_tokens_decoder", {}).values():
+        if token.special or re.fullmatch(r"<.+>|\[.+\]", token.content):
+            tokens.add(token.content)
+    return {token for token in tokens if isinstance(token, str)}

@@ -1,0 +1,22 @@
+"""The `stance` entry point."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from lm_eval_stance.cli import data
+from lm_eval_stance.errors import StanceError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="stance", description="The stance benchmark's tools.")
+    data.add_commands(parser.add_subparsers(required=True, metavar="COMMAND").add_parser)
+    arguments = parser.parse_args(argv)
+    try:
+        arguments.run(arguments)
+    except StanceError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""The datasets: their records, readers, downloads and splits."""

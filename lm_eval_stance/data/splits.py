@@ -1,0 +1,60 @@
+"""Which rows are scored, in which order, and which are demonstrations."""
+
+import hashlib
+import re
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+
+import datasets
+
+from lm_eval_stance.data.catalog import find_dataset
+from lm_eval_stance.data.records import Dataset, Row
+from lm_eval_stance.data.store import data_folder, verified_paths
+
+_URL = re.compile(r"https?://\S+")
+
+
+@dataclass(frozen=True)
+class Splits:
+    test: tuple[Row, ...]
+    fewshot: tuple[Row, ...]
+
+
+def post_key(text: str) -> str:
+    """Equal for two posts that differ only in URLs, case and spacing."""
+    return " ".join(_URL.sub("", text.casefold()).split())
+
+
+def published_rows(dataset: Dataset) -> tuple[Row, ...]:
+    return _read(dataset, data_folder())
+
+
+@cache
+def _read(dataset: Dataset, folder: Path) -> tuple[Row, ...]:
+    return tuple(dataset.read(verified_paths(dataset, folder)))
+
+
+def load_splits(dataset: Dataset) -> Splits:
+    rows = published_rows(dataset)
+    source = find_dataset(dataset.demonstrations_from or dataset.name)
+    by_id = {row.id: row for row in published_rows(source)}
+    fewshot = tuple(by_id[row_id] for row_id in dataset.demonstration_ids)
+    shown = {post_key(row.text) for row in fewshot}
+    test = (row for row in rows if post_key(row.text) not in shown)
+    # The files are sorted by target or label. A hash shuffles them alike in every Python version.
+    shuffled = sorted(test, key=lambda row: hashlib.sha256(row.id.encode()).digest())
+    return Splits(tuple(shuffled), fewshot)
+
+
+def to_dataset_dict(splits: Splits) -> datasets.DatasetDict:
+    def table(rows: tuple[Row, ...]) -> datasets.Dataset:
+        columns = {field.name: [getattr(row, field.name) for row in rows] for field in fields(Row)}
+        return datasets.Dataset.from_dict(columns)
+
+    return datasets.DatasetDict(test=table(splits.test), fewshot=table(splits.fewshot))
+
+
+def load_dataset(name: str) -> datasets.DatasetDict:
+    """A dataset's scored rows (`test`) and its five demonstrations (`fewshot`)."""
+    return to_dataset_dict(load_splits(find_dataset(name)))

@@ -1,0 +1,1 @@
+"""Runs a scheme against any model that can generate and score."""

@@ -1,0 +1,1 @@
+"""The prompt schemes, their wording and how a prompt is rendered."""

@@ -1,0 +1,73 @@
+"""Turns a step and a post into a prompt. Every prompt is made here."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from lm_eval_stance.data.records import Post, Row
+from lm_eval_stance.labels import AnswerWords
+from lm_eval_stance.prompts.schemes import Step
+from lm_eval_stance.prompts.text import defuser, tidy
+from lm_eval_stance.prompts.wording import Wording, placeholders
+
+_FIELD_LINE = re.compile(r"^([^\n:]{1,40}:) *\{(?:target|statement)\}", re.MULTILINE)
+
+
+class Renderer:
+    def __init__(
+        self,
+        wording: Wording,
+        target_field: str,
+        words: AnswerWords,
+        demonstrations: Sequence[Row] = (),
+        special_tokens: Iterable[str] = (),
+    ) -> None:
+        self.words = words
+        self._defuse = defuser(special_tokens)
+        self._templates = wording.templates
+        self._templates_without_context = {
+            name: "\n".join(
+                line for line in text.split("\n") if "context" not in placeholders(line)
+            )
+            for name, text in wording.templates.items()
+        }
+        subject = wording.subjects.get(target_field, {})
+        self._constants = {
+            "target_field": target_field,
+            "subject": subject.get("one", f"the {target_field}"),
+            "subjects": subject.get("many", f"the {target_field}"),
+            "agree_word": words.agree,
+            "disagree_word": words.disagree,
+        }
+        self.demonstrations = [
+            self._fill("demonstration", self._shown(row.post), answer=words.word_for(row.label))
+            for row in demonstrations
+        ]
+
+    def free_texts(self, step: Step, post: Post, earlier: Mapping[str, str]) -> dict[str, str]:
+        """The parts of a prompt that vary by row, by placeholder."""
+        outputs = {name: self._defuse(earlier[name].strip()) for name in step.reads}
+        return self._shown(post) | outputs
+
+    def render(self, step: Step, texts: Mapping[str, str], shots: int | None = None) -> str:
+        """The prompt, with the first `shots` demonstrations if the step shows any."""
+        return self._fill(step.name, texts, demonstrations="\n\n".join(self.demonstrations[:shots]))
+
+    def stop_strings(self, step: Step) -> list[str]:
+        """How a new example would open, should a base model go on to write one."""
+        names = [
+            name.format(**self._constants)
+            for name in _FIELD_LINE.findall(self._templates[step.name])
+            if placeholders(name) <= self._constants.keys()
+        ]
+        # Models like to capitalise the first. Three at most: some servers take four, one being EOS.
+        spellings = dict.fromkeys([*names[:2], *(name.capitalize() for name in names[:2])])
+        return [f"\n{name}" for name in spellings][:3]
+
+    def _shown(self, post: Post) -> dict[str, str]:
+        texts = {"statement": post.text, "target": post.target, "context": post.context}
+        return {name: self._defuse(tidy(text)) for name, text in texts.items()}
+
+    def _fill(self, name: str, texts: Mapping[str, str], **more: str) -> str:
+        templates = self._templates if texts["context"] else self._templates_without_context
+        # One pass, so that braces in a post are never read as placeholders.
+        return templates[name].format(**self._constants, **texts, **more)

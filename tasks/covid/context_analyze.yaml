@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_covid_context_analyze
+tag: [stance_covid, stance]
+dataset_name: covid
+scheme: context_analyze

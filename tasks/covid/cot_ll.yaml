@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_covid_cot_ll
+tag: [stance_covid_ll, stance_ll]
+dataset_name: covid
+scheme: cot

@@ -1,0 +1,7 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_covid_fsp
+tag: [stance_covid, stance]
+dataset_name: covid
+scheme: fsp
+num_fewshot: 5

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_demo_context_analyze
+tag: [stance_demo]
+dataset_name: demo
+scheme: context_analyze

@@ -1,0 +1,8 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_demo_context_analyze_ll
+tag: [stance_demo_ll]
+dataset_name: demo
+scheme: context_analyze
+output_type: loglikelihood
+generation_kwargs: null

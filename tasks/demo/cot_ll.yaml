@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_demo_cot_ll
+tag: [stance_demo_ll]
+dataset_name: demo
+scheme: cot

@@ -1,0 +1,7 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_demo_fsp
+tag: [stance_demo]
+dataset_name: demo
+scheme: fsp
+num_fewshot: 5

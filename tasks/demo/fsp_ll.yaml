@@ -1,0 +1,9 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_demo_fsp_ll
+tag: [stance_demo_ll]
+dataset_name: demo
+scheme: fsp
+num_fewshot: 5
+output_type: loglikelihood
+generation_kwargs: null

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_demo_task_only
+tag: [stance_demo]
+dataset_name: demo
+scheme: task_only

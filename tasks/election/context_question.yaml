@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_election_context_question
+tag: [stance_election, stance]
+dataset_name: election
+scheme: context_question

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_election_cot_ll
+tag: [stance_election_ll, stance_ll]
+dataset_name: election
+scheme: cot

@@ -1,0 +1,7 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_election_fsp
+tag: [stance_election, stance]
+dataset_name: election
+scheme: fsp
+num_fewshot: 5

@@ -1,0 +1,10 @@
+# Written by tasks/generate.py.
+group: stance_fsp
+task: [stance_semeval_fsp, stance_election_fsp, stance_pheme_fsp, stance_srq_fsp,
+  stance_wtwt_fsp, stance_covid_fsp]
+aggregate_metric_list:
+- {metric: macro_f1, weight_by_size: false}
+- {metric: f_avg, weight_by_size: false}
+- {metric: acc, weight_by_size: false}
+- {metric: valid_rate, weight_by_size: false}
+metadata: {version: 1}

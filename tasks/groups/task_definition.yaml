@@ -1,0 +1,10 @@
+# Written by tasks/generate.py.
+group: stance_task_definition
+task: [stance_semeval_task_definition, stance_election_task_definition, stance_pheme_task_definition,
+  stance_srq_task_definition, stance_wtwt_task_definition, stance_covid_task_definition]
+aggregate_metric_list:
+- {metric: macro_f1, weight_by_size: false}
+- {metric: f_avg, weight_by_size: false}
+- {metric: acc, weight_by_size: false}
+- {metric: valid_rate, weight_by_size: false}
+metadata: {version: 1}

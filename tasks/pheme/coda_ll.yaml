@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_pheme_coda_ll
+tag: [stance_pheme_ll, stance_ll]
+dataset_name: pheme
+scheme: coda

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_pheme_context_question
+tag: [stance_pheme, stance]
+dataset_name: pheme
+scheme: context_question

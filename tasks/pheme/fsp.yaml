@@ -1,0 +1,7 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_pheme_fsp
+tag: [stance_pheme, stance]
+dataset_name: pheme
+scheme: fsp
+num_fewshot: 5

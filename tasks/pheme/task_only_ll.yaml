@@ -1,0 +1,8 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_pheme_task_only_ll
+tag: [stance_pheme_ll, stance_ll]
+dataset_name: pheme
+scheme: task_only
+output_type: loglikelihood
+generation_kwargs: null

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_semeval_coda_ll
+tag: [stance_semeval_ll, stance_ll]
+dataset_name: semeval
+scheme: coda

@@ -1,0 +1,8 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_semeval_context_analyze_ll
+tag: [stance_semeval_ll, stance_ll]
+dataset_name: semeval
+scheme: context_analyze
+output_type: loglikelihood
+generation_kwargs: null

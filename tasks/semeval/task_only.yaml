@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_semeval_task_only
+tag: [stance_semeval, stance]
+dataset_name: semeval
+scheme: task_only

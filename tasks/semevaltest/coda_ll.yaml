@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_semevaltest_coda_ll
+tag: [stance_semevaltest_ll]
+dataset_name: semevaltest
+scheme: coda

@@ -1,0 +1,7 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_semevaltest_fsp
+tag: [stance_semevaltest]
+dataset_name: semevaltest
+scheme: fsp
+num_fewshot: 5

@@ -1,0 +1,9 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_semevaltest_fsp_ll
+tag: [stance_semevaltest_ll]
+dataset_name: semevaltest
+scheme: fsp
+num_fewshot: 5
+output_type: loglikelihood
+generation_kwargs: null

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_semevaltest_task_definition
+tag: [stance_semevaltest]
+dataset_name: semevaltest
+scheme: task_definition

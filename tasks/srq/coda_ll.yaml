@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_srq_coda_ll
+tag: [stance_srq_ll, stance_ll]
+dataset_name: srq
+scheme: coda

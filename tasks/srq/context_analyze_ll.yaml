@@ -1,0 +1,8 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_srq_context_analyze_ll
+tag: [stance_srq_ll, stance_ll]
+dataset_name: srq
+scheme: context_analyze
+output_type: loglikelihood
+generation_kwargs: null

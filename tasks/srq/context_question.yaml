@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_srq_context_question
+tag: [stance_srq, stance]
+dataset_name: srq
+scheme: context_question

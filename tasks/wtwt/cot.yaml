@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_wtwt_cot
+tag: [stance_wtwt, stance]
+dataset_name: wtwt
+scheme: cot

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_wtwt_cot_ll
+tag: [stance_wtwt_ll, stance_ll]
+dataset_name: wtwt
+scheme: cot

@@ -1,0 +1,7 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_wtwt_fsp
+tag: [stance_wtwt, stance]
+dataset_name: wtwt
+scheme: fsp
+num_fewshot: 5

@@ -1,0 +1,9 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_wtwt_fsp_ll
+tag: [stance_wtwt_ll, stance_ll]
+dataset_name: wtwt
+scheme: fsp
+num_fewshot: 5
+output_type: loglikelihood
+generation_kwargs: null
