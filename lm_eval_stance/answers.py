@@ -58,7 +58,8 @@ _ASIDE = _pattern(
 _NEGATED_BEFORE = _pattern(
     r"(?:\b(?:not(?! only| just)|no(?! doubt)|never|neither|nor|without|cannot|hardly|lacks?"
     r"|rather than|instead of)|n't)"
-    rf"(?: (?!(?:but|so|and|because|therefore|thus|hence|it|which)\b)[\w\"'*]+){{0,5}} {_MARKS}$"
+    rf"(?: (?!(?:but|so|and|because|therefore|thus|hence|which|(?<!that )it)\b)"
+    rf"[\w\"'*]+){{0,5}} {_MARKS}$"
 )
 _OPENING_BEFORE = _pattern(rf"[\W_]*(?:(?:[a-z]|\d)[.)]\W*)?(?:(?:final )?{_FIELD}\W*[:=][\W_]*)?")
 _VERDICT_BEFORE = _pattern(
@@ -67,14 +68,16 @@ _VERDICT_BEFORE = _pattern(
     rf"|\b(?:so|therefore|thus|hence|overall),? (?:(?:it|this|the \w+) ?{_BE})?)"
     rf"[\s\"'*_`\[(]*{_ADVERBS}{_MARKS}$"
 )
-_ALONE_BEFORE = _pattern(rf"(?:^|[\n.!?])[-\s\"'*_`\[(#>]*$")
+_ALONE_BEFORE = _pattern(r"(?:^|[\n.!?])[-\s\"'*_`\[(#>]*$")
 _FINAL_BEFORE = _pattern(r"\bfinal\b[^.!?]*$")
 _SET_APART_BEFORE = _pattern(rf"(?:^|[^\w\s]|\n|\b(?:{_BE}|as|say|or|but)\b) ?{_ADVERBS}{_MARKS}$")
 _TAKES_SIDE_BEFORE = _pattern(
     rf"\b(?:author|writer|poster|speaker|user|they|he|she|i|stance) ?{_BE}(?: to be)? {_ADVERBS}"
     r"(?:all )?$"
 )
-_ENDS_AFTER = _pattern(rf"{_MARKS}(?:$|[\n.,;:!/|\u2013\u2014-]|\b(?:because|since|or)\b)| \(")
+_ENDS_AFTER = _pattern(
+    rf"{_MARKS}(?:$|[\n.,;:!/|\u2013\u2014-]|\b(?:because|since|or)\b)| \(| \w[.)] "
+)
 _SENTENCE_ENDS_AFTER = _pattern(rf"{_MARKS}(?:$|[\n.!])")
 _HEADING_AFTER = _pattern(rf"{_MARKS}:")
 _BLANK_AFTER = _pattern(

@@ -87,7 +87,11 @@ def _hf_settings(backend: LM) -> object:
             for config in configs
             if config is not None
         ],
-        getattr(model, "active_adapters", None) if hasattr(model, "peft_config") else None,
+        [
+            (layer.active_adapters, layer.disable_adapters, getattr(layer, "scaling", None))
+            for layer in model.modules()
+            if hasattr(layer, "merged_adapters")  # as every peft layer has
+        ],
         sorted(backend.tokenizer.get_vocab().items()),
         [backend.add_bos_token, backend.mixed_precision_dtype, backend.softmax_dtype],
         [getattr(model.config, "_commit_hash", None), _files(model.name_or_path)] * offloaded,

@@ -21,8 +21,8 @@ def check_backend(backend: LM, chat: Chat) -> None:
         )
     if traits.is_chat_server(backend) and chat.template is None:
         raise StanceError("A chat server takes messages, not text. Add --apply_chat_template.")
-    takes_text = traits.is_server(backend) and "chat" not in type(backend).__name__.lower()
-    if takes_text and not traits.is_chat_server(backend) and not isinstance(chat.wrap("?"), str):
+    takes_text = traits.is_server(backend) and not traits.is_chat_server(backend)
+    if takes_text and not isinstance(chat.wrap("?"), str):
         raise StanceError(
             "lm-eval would send chat messages to a server that takes text. Use --model "
             "local-chat-completions, or set tokenizer_backend=huggingface,tokenized_requests=True."

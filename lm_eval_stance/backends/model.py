@@ -11,7 +11,7 @@ from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.cache_stamp import claim_cache
 from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.checks import check_backend
-from lm_eval_stance.backends.requests import StanceRequest
+from lm_eval_stance.backends.requests import StanceRequest, before_stop
 from lm_eval_stance.backends.thinking import detect_thinking, keep_thinking
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.inference.model import Generation, Likelihoods, Reply, Scoring
@@ -64,7 +64,8 @@ class HarnessModel:
         """One request a prompt or, for scoring, one for each of its words in turn."""
         prompts = map(self._chat.wrap, step.prompts)
         if isinstance(step, Generation):
-            return [self._generation(prompt, self._settings(step)) for prompt in prompts]
+            stop = self._stop(step)
+            return [self._generation(prompt, step.max_new_tokens, stop) for prompt in prompts]
         return [
             StanceRequest("loglikelihood", {}, (prompt, self._lead + word), index, self._metadata)
             for prompt in prompts
@@ -86,33 +87,34 @@ class HarnessModel:
     def _lead(self) -> str:
         return "" if traits.is_encoder_decoder(self.backend) else self._chat.answer_lead()
 
-    def _generation(self, prompt: Any, settings: dict[str, Any]) -> StanceRequest:
-        return StanceRequest("generate_until", {}, (prompt, settings), 0, self._metadata)
-
-    def _settings(self, step: Generation) -> dict[str, Any]:
+    def _stop(self, step: Generation) -> Sequence[str]:
+        if until := self._gen_kwargs.get("until"):
+            return [until] if isinstance(until, str) else list(until)
         # Only a base model runs on into a new example. A chat or thinking model that writes a
         # field's name is restating the question, and its answer is still to come.
         runs_on = self._chat.template is None and not self.thinking.expected
-        until = self._gen_kwargs.get("until") or (step.stop if runs_on else [])
-        settings = self._gen_kwargs | {
-            "until": [until] if isinstance(until, str) else list(until),
-            "max_gen_toks": step.max_new_tokens,
-        }
-        stock_hf = traits.is_hf(self.backend) and not traits.is_our_hf(self.backend)
-        if stock_hf and traits.is_encoder_decoder(self.backend):
-            # Left alone, it would add the prompt's length to the budget.
-            settings["max_length"] = 1 + step.max_new_tokens
-        return settings
+        return step.stop if runs_on else []
+
+    def _generation(self, prompt: Any, new_tokens: int, stop: Sequence[str]) -> StanceRequest:
+        settings = self._gen_kwargs | {"until": list(stop), "max_gen_toks": new_tokens}
+        if not stop and traits.is_server(self.backend):
+            settings["until"] = ["<|endoftext|>"]  # some servers reject an empty list
+        if traits.is_encoder_decoder(self.backend) and not traits.is_our_hf(self.backend):
+            # Stock HFLM would add the prompt's length to the budget.
+            settings["max_length"] = 1 + new_tokens
+        return StanceRequest("generate_until", {}, (prompt, settings), 0, self._metadata)
 
     def _replies(self, sent: Sequence[StanceRequest], outputs: Sequence[str | None]) -> list[Reply]:
-        return [
-            Reply(text_of(request.args[0]), output or "", self.thinking.visible(output or ""))
-            for request, output in zip(sent, outputs, strict=True)
-        ]
+        replies = []
+        for request, output in zip(sent, outputs, strict=True):
+            prompt, settings = request.args
+            # Some servers leave the stop string in, or ignore it.
+            visible = self.thinking.visible(before_stop(output or "", settings["until"]))
+            replies.append(Reply(text_of(prompt), output or "", visible))
+        return replies
 
     def _ask(self, prompt: str, tokens: int) -> str:
-        settings = self._gen_kwargs | {"until": [], "max_gen_toks": tokens}
-        (output,) = self._lm.generate_until([self._generation(self._chat.wrap(prompt), settings)])
+        (output,) = self._lm.generate_until([self._generation(self._chat.wrap(prompt), tokens, [])])
         return str(output or "")
 
 

@@ -1,4 +1,4 @@
-"""Our requests, and telling them from other tasks' in a shared list."""
+"""Our requests: where their replies stop, and telling them from other tasks' requests."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -10,6 +10,10 @@ Result = TypeVar("Result")
 
 class StanceRequest(Instance):  # type: ignore[misc]
     """Marked by its type: an extra argument would reach the model and change the cache key."""
+
+
+def before_stop(text: str, stop: Sequence[str]) -> str:
+    return text[: min((text.find(each) for each in stop if each and each in text), default=None)]
 
 
 def route(

@@ -1,5 +1,6 @@
 """Finds out whether a model thinks before it answers, and where its thinking ends."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,9 @@ from lm_eval_stance.answers import THINK_END, THINK_START, drop_thinking
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.requests import route
+from lm_eval_stance.errors import StanceError
 
+_THINKING_TAG = re.compile(r"[<\[][\w:|/]*(?:think|thought|channel)[\w|]*[>\]]", re.IGNORECASE)
 _PROBE = "Reply with the word yes."
 _PROBE_SHORT_TOKENS, _PROBE_LONG_TOKENS = 16, 1024
 
@@ -53,6 +56,12 @@ def detect_thinking(backend: LM, chat: Chat, ask: Callable[[str, int], str]) -> 
         # We cannot know this model's opening tag, so only its closing one shows that it is done.
         return Thinking(expected=True, already_open=True, end=end)
     source = getattr(traits.tokenizer_of(backend), "chat_template", None) if chat.template else None
+    if THINK_END not in str(source) and (tag := _THINKING_TAG.search(str(source))):
+        raise StanceError(
+            f"This chat template has {tag[0]}, so the model may think in a form that we cannot "
+            "tell from its answer. In --model_args, set think_end_token to the text that ends its "
+            "thinking, or enable_thinking=False if it will not think."
+        )
     declared = enabled or getattr(backend, "think_end_token", None)
     return Thinking(expected=bool(declared or THINK_END in str(source)))
 

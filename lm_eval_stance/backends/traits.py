@@ -32,11 +32,17 @@ def is_server(backend: LM) -> bool:
 
 
 def is_chat_server(backend: LM) -> bool:
-    return _is_a(backend, "lm_eval.models.openai_completions", "LocalChatCompletion")
+    # By name, as the chat backends share no class of their own.
+    return is_server(backend) and any("Chat" in cls.__name__ for cls in type(backend).__mro__)
 
 
 def is_encoder_decoder(backend: LM) -> bool:
     return getattr(backend, "backend", None) == "seq2seq"
+
+
+def base_model(model: Any) -> Any:
+    """The transformers model inside a peft wrapper, with its adapter layers still in place."""
+    return model.get_base_model() if hasattr(model, "get_base_model") else model
 
 
 def tokenizer_of(backend: LM) -> Any:

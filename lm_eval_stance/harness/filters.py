@@ -23,7 +23,7 @@ class StanceFilter(Filter):  # type: ignore[misc]
         transcripts = self._judged(self._run.transcripts(resps))
         for transcript in transcripts:
             # A string, because lm-eval logs a filtered response with `str`.
-            yield json.dumps(_record(transcript), ensure_ascii=False)
+            yield json.dumps(_record(transcript))
             # Where a row has a request for each answer word, the first carries the record.
             yield from [""] * (len(resps) // len(transcripts) - 1)
 

@@ -23,7 +23,9 @@ class _Finder:
         if name not in _PATCHED_MODULES or os.environ.get("STANCE_PLUGIN") == "0":
             return None
         for finder in sys.meta_path:
-            spec = None if finder is self else finder.find_spec(name, path, target)
+            if finder is self or not hasattr(finder, "find_spec"):
+                continue
+            spec = finder.find_spec(name, path, target)
             if spec is not None and spec.loader is not None:
                 break
         else:

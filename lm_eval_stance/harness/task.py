@@ -131,6 +131,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             FilterEnsemble(ensemble.name, filters).apply(self._instances)
         if self._run is not None:
             self.config.metadata[settings.RECORD_KEY] = self._record | asdict(self._run.tally)
+            self._run = None  # its transcripts take as much memory again as the records
 
     def process_results(self, doc: dict[str, Any], results: list[str]) -> dict[str, Any]:
         if "bypass" in self._metric_fn_list:  # --predict_only

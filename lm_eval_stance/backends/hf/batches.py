@@ -9,6 +9,7 @@ from transformers import DynamicCache, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
 from lm_eval_stance.backends.hf.kv_cache import reserved_cache
+from lm_eval_stance.backends.traits import base_model
 
 Tokens = Sequence[int]
 
@@ -181,7 +182,7 @@ class UncachedBatch:
         ids, mask = pad(rows, "right", model.device)
         # Counted from the end, because prompt tuning puts tokens of its own at the start.
         last = [len(row) - ids.shape[1] - 1 for row in rows]
-        can_trim = "logits_to_keep" in inspect.signature(model.forward).parameters
+        can_trim = "logits_to_keep" in inspect.signature(base_model(model).forward).parameters
         trim = {"logits_to_keep": -min(last)} if can_trim else {}
         logits = model(input_ids=ids, attention_mask=mask, **trim).logits
         self.logits = logits[list(range(len(rows))), last]

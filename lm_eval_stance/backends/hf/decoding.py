@@ -13,6 +13,7 @@ from lm_eval_stance.backends.hf.batches import (
     Tokens,
     pad,
 )
+from lm_eval_stance.backends.requests import before_stop
 
 
 class Ending:
@@ -45,8 +46,7 @@ class Ending:
 
     def text(self, tokens: Tokens) -> str:
         end = next((i for i, token in enumerate(tokens) if token in self.end_ids), len(tokens))
-        text = self._decode(tokens[:end])
-        return text[: min((text.find(stop) for stop in self._stop if stop in text), default=None)]
+        return before_stop(self._decode(tokens[:end]), self._stop)
 
     def _decode(self, tokens: Tokens) -> str:
         return str(self._tokenizer.decode([t for t in tokens if t not in self._dropped]))
@@ -125,7 +125,7 @@ def score_words(
     """
     log_probabilities = batch.logits.float().log_softmax(-1)
     best = log_probabilities.argmax(-1)
-    scores = {}
+    scores: dict[tuple[int, ...], list[tuple[float, bool]]] = {}
     for first in dict.fromkeys(word[0] for word in words):
         here = list(
             zip(log_probabilities[:, first].tolist(), (best == first).tolist(), strict=True)

@@ -6,23 +6,22 @@ transformers 5 marks every T5 as tied, but loads a checkpoint's separate head. A
 
 from typing import Any
 
+from lm_eval_stance.backends.traits import base_model
+
 
 def protect_head(model: Any) -> Any:
-    if _loaded_untied(model):
+    # A model that is already ruined is left as it is, so that it can still be recognised.
+    if _loaded_untied(model) and not head_was_overwritten(model):
         model.config.tie_word_embeddings = False
     return model
 
 
 def head_was_overwritten(model: Any) -> bool:
-    base = _base(model)
+    base = base_model(model)
     return any(
         _weight(base, name) is _weight(base, source)
         for name, source in _loaded_untied(base).items()
     )
-
-
-def _base(model: Any) -> Any:
-    return model.get_base_model() if hasattr(model, "get_base_model") else model
 
 
 def _weight(model: Any, name: str) -> Any:
@@ -33,7 +32,7 @@ def _weight(model: Any, name: str) -> Any:
 
 def _loaded_untied(model: Any) -> dict[str, str]:
     """Weights that the config ties but the checkpoint held apart, and what each is tied to."""
-    base = _base(model)
+    base = base_model(model)
     if not hasattr(base, "all_tied_weights_keys"):
         return {}
     declared = base.get_expanded_tied_weights_keys()

@@ -22,7 +22,7 @@ def shared_prefix(rows: Sequence[Tokens]) -> tuple[Tokens, list[int]]:
 
     Not the prefix of all rows: one shortened prompt would cut that down for the rest.
     """
-    middle = sorted(rows)[len(rows) // 2]
+    middle = sorted(rows)[len(rows) // 2]  # type: ignore[type-var]
     shared = [_common_length(middle, row[:-1]) for row in rows]
     length = median_low(shared) if len(rows) > 1 else 0
     return middle[:length], [min(each, length) for each in shared]

@@ -6,6 +6,8 @@ from typing import Any
 
 from transformers import DynamicCache, DynamicLayer, GenerationConfig
 
+from lm_eval_stance.backends.traits import base_model
+
 # A list and not a rule: a model that places tokens by index (ALiBi, local attention) would run
 # without error and answer wrongly. The tests compare each of these with plain transformers.
 TUNED_MODEL_TYPES = frozenset(
@@ -51,7 +53,7 @@ def tuned_model(model: Any) -> Any | None:
     for adapter in getattr(model, "peft_config", {}).values():
         if adapter.peft_type != "LORA" or getattr(adapter, "alora_invocation_tokens", None):
             return None
-    base = model.get_base_model() if hasattr(model, "get_base_model") else model
+    base = base_model(model)
     config = base.config
     # These two rescale positions by the longest row, which would make rows depend on each other.
     rope_type = (getattr(config, "rope_parameters", None) or {}).get("rope_type")

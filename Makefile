@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: setup demo test tasks benchmark
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt lm_eval_stance.pth
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+demo: $(INSTALLED)
+	$(BIN)/lm_eval --model hf --model_args pretrained=google/flan-t5-base \
+		--tasks stance_demo_context_analyze --batch_size auto
+
+test: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+tasks: $(INSTALLED)
+	$(BIN)/python tasks/generate.py
+
+benchmark: $(INSTALLED)
+	$(BIN)/python benchmarks/speed.py

@@ -1,0 +1,50 @@
+import logging
+import os
+from pathlib import Path
+from urllib.parse import urlparse
+
+import pooch
+import pytest
+
+from tests import tiny_models
+
+REAL_DATA = Path(os.environ.get("STANCE_DATA_DIR") or "no-data").absolute()
+
+
+@pytest.fixture(autouse=True)
+def data_folder(tmp_path, monkeypatch):
+    """An empty data folder, with downloads from anywhere but loopback made to fail the test."""
+    download = pooch.HTTPDownloader.__call__
+
+    def loopback_only(self, url, *args):
+        assert urlparse(url).hostname == "127.0.0.1", f"a test tried to download {url}"
+        return download(self, url, *args)
+
+    monkeypatch.setattr(pooch.HTTPDownloader, "__call__", loopback_only)
+    monkeypatch.setenv("STANCE_DATA_DIR", str(tmp_path / "data"))
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def real_data(data_folder, monkeypatch):
+    from lm_eval_stance.data.catalog import DATASETS
+
+    files = [file for dataset in DATASETS.values() for file in dataset.files]
+    if not all((REAL_DATA / file.path).exists() for file in files):
+        pytest.skip("STANCE_DATA_DIR does not hold the real datasets")
+    monkeypatch.setenv("STANCE_DATA_DIR", str(REAL_DATA))
+    return REAL_DATA
+
+
+@pytest.fixture
+def warnings_logged(caplog):
+    """Our warnings so far. lm-eval may stop its logger from propagating to pytest's."""
+    logger = logging.getLogger("lm_eval.stance")
+    logger.addHandler(caplog.handler)
+    yield lambda: "\n".join(r.getMessage() for r in caplog.records if r.name == logger.name)
+    logger.removeHandler(caplog.handler)
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(tmp_path_factory):
+    return tiny_models.save("llama", tmp_path_factory.mktemp("llama"))

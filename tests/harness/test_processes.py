@@ -1,0 +1,80 @@
+"""Runs that are split between processes, or killed."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from lm_eval.api.registry import get_model
+
+from lm_eval_stance.backends.hf import decoding
+from lm_eval_stance.harness.plugin import TASKS_FOLDER
+from tests.support import evaluate, free_port, records, samples
+
+TASKS = ("stance_demo_coda", "stance_demo_cot_ll", "stance_demo_fsp_ll")
+
+
+def test_two_processes_score_disjoint_rows_and_together_equal_one(tiny_llama, tmp_path):
+    launch = "accelerate.commands.launch --multi_gpu --num_processes 2"
+    launch += f" --main_process_port {free_port()}"
+    run = f"lm_eval --tasks {','.join(TASKS)} --limit 7 --gen_kwargs max_gen_toks=6 --log_samples"
+    arguments = ["--model_args", f"pretrained={tiny_llama}", "--output_path", "out"]
+    done = subprocess.run(
+        [sys.executable, "-m", *launch.split(), "-m", *run.split(), *arguments, "--use_cache", "c"],
+        cwd=tmp_path,
+        env=os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"},
+        capture_output=True,
+        text=True,
+        timeout=400,
+    )
+    assert done.returncode == 0, done.stderr
+    lm = get_model("hf")(tiny_llama, device="cpu")
+    alone = evaluate(lm, *TASKS, limit=7, gen_kwargs="max_gen_toks=6")
+
+    (path,) = tmp_path.glob("out/*/results*.json")
+    together = json.loads(path.read_text())
+    assert together["results"] == alone["results"]
+    for task in TASKS:
+        recorded = together["configs"][task]["metadata"]["stance_record"]
+        assert recorded == alone["configs"][task]["metadata"]["stance_record"]
+    (path,) = tmp_path.glob("out/*/samples_stance_demo_coda*")
+    logged = [json.loads(line) for line in path.open()]
+    assert [sample["doc_id"] for sample in logged] == [0, 2, 4, 6, 1, 3, 5]
+    by_id = {sample["doc"]["id"]: json.loads(sample["filtered_resps"][0]) for sample in logged}
+    assert by_id == {row["id"]: record for row, record in samples(alone, TASKS[0])}
+
+
+KILLED_RUN = """
+import itertools, os, signal, sys, time
+from lm_eval.api.registry import get_model
+from lm_eval_stance.backends.hf import decoding
+from tests.support import evaluate
+
+greedy, batches = decoding.greedy, itertools.count()
+def until_killed(*arguments):
+    if next(batches) == 8:  # five rows of the first step are done, and three of the second
+        time.sleep(1)  # the cache writes on another thread
+        os.kill(os.getpid(), signal.SIGKILL)
+    return greedy(*arguments)
+decoding.greedy = until_killed
+lm = get_model("hf")(sys.argv[1], device="cpu")
+evaluate(lm, "stance_demo_cot", limit=5, gen_kwargs="max_gen_toks=6", use_cache=sys.argv[2])
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_a_run_killed_in_its_second_step_resumes_there(tiny_llama, tmp_path, monkeypatch):
+    cache = str(tmp_path / "cache")
+    command = [sys.executable, "-c", KILLED_RUN, tiny_llama, cache]
+    killed = subprocess.run(command, cwd=TASKS_FOLDER.parent, capture_output=True, timeout=300)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+
+    lm, options = get_model("hf")(tiny_llama, device="cpu"), {"gen_kwargs": "max_gen_toks=6"}
+    unbroken = evaluate(lm, "stance_demo_cot", limit=5, **options)
+    greedy, batches = decoding.greedy, []
+    monkeypatch.setattr(decoding, "greedy", lambda *a: batches.append(a) or greedy(*a))
+    resumed = evaluate(lm, "stance_demo_cot", limit=5, use_cache=cache, **options)
+    assert len(batches) == 2
+    assert (records(resumed), resumed["results"]) == (records(unbroken), unbroken["results"])

@@ -1,0 +1,64 @@
+import pytest
+import yaml
+
+from lm_eval_stance import StanceError
+from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
+from lm_eval_stance.provenance import wording_hash
+
+TEXT = DEFAULT_WORDING.read_text(encoding="utf-8")
+
+
+def edited(tmp_path, section, name, value):
+    content = yaml.safe_load(TEXT)
+    part = content[section] if section else content
+    if value is None:
+        del part[name]
+    else:
+        part[name] = value
+    path = tmp_path / "wording.yaml"
+    path.write_text(yaml.safe_dump(content))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("section", "name", "value", "message"),
+    [
+        (None, "format_version", 2, "format_version must be 1"),
+        (None, "template", {}, "cannot have 'template'"),
+        (None, "templates", ["a"], "templates must be a mapping"),
+        ("templates", "judge", None, "templates lacks 'judge'"),
+        ("templates", "task_only", "No post.", "task_only lacks 'statement'"),
+        ("templates", "task_only", "{statement} {target}", "cannot have 'target'"),
+        ("templates", "task_only", "{statement} {answer}", "cannot have 'answer'"),
+        ("templates", "task_only", "{statement.__class__}", "cannot have 'statement.__class__'"),
+        ("templates", "task_only", "{statement!r}", "not a plain placeholder"),
+        ("templates", "task_only", "{statement} {", "literal brace"),
+        ("templates", "task_only", "{{statement}}", "lacks 'statement'"),
+        ("templates", "task_only", {"statement": None}, "must be text"),
+        ("templates", "conclusion", "{fields}", "lacks 'reasoning'"),
+        ("templates", "expert", "{target}\n{context} {statement}", "its own line"),
+        ("phrases", "statement", "x", "name of a placeholder"),
+        ("phrases", "definition", "{definition}", "cannot have 'definition'"),
+        ("subjects", "entity", {"one": "it"}, "lacks 'many'"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, section, name, value, message):
+    with pytest.raises(StanceError, match=message):
+        load_wording(edited(tmp_path, section, name, value))
+
+
+@pytest.mark.parametrize("content", [None, b"", b"a: [", b"\xe9: x"])
+def test_an_unreadable_file_gets_one_line(tmp_path, content):
+    if content is not None:
+        (tmp_path / "w.yaml").write_bytes(content)
+    with pytest.raises(StanceError, match=r"^Cannot use the wording file [^\n]*$"):
+        load_wording(tmp_path / "w.yaml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_hash_follows_the_words_not_how_they_were_saved(tmp_path, encoding):
+    path = tmp_path / "saved.yaml"
+    path.write_text(f"# Mine\n{TEXT}", encoding=encoding, newline="\r\n")
+    assert wording_hash(load_wording(path)) == wording_hash(load_wording())
+    changed = load_wording(edited(tmp_path, "phrases", "definition", "Other."))
+    assert wording_hash(changed) != wording_hash(load_wording())

@@ -1,0 +1,129 @@
+"""Tiny random models, and plain transformers as the reference for what they should answer."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
+    PreTrainedTokenizerFast,
+)
+
+import lm_eval_stance
+
+CHAT_TEMPLATE = (
+    "{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"
+)
+_DECODER = {
+    "hidden_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "max_position_embeddings": 2048,
+    "initializer_range": 0.3,  # large, so that the output depends on every token and position
+}
+_LLAMA_LIKE = _DECODER | {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8}
+_T5 = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4}
+_T5 |= {"decoder_start_token_id": 0, "initializer_factor": 3.0}
+
+# name: (model type, config)
+TUNED = {
+    **{
+        name: (name, _LLAMA_LIKE)
+        for name in ("llama", "gemma", "granite", "olmo2", "phi", "phi3", "qwen2", "qwen3")
+    },
+    "mistral": ("mistral", _LLAMA_LIKE | {"sliding_window": None}),
+    "gpt2": ("gpt2", _DECODER),
+    "gpt_neox": ("gpt_neox", _DECODER | {"intermediate_size": 48}),
+    "falcon": ("falcon", _DECODER),
+    "falcon_40b": ("falcon", _DECODER | {"new_decoder_architecture": True, "num_kv_heads": 2}),
+    "t5": ("t5", _T5),
+}
+PLAIN = {
+    "mistral_sliding": ("mistral", _LLAMA_LIKE | {"sliding_window": 16}),
+    "falcon_alibi": ("falcon", _DECODER | {"alibi": True}),
+    "lfm2_hybrid": ("lfm2", _LLAMA_LIKE | {"layer_types": ["conv", "full_attention"]}),
+    "bart": (
+        "bart",
+        {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "init_std": 0.3}
+        | {"encoder_ffn_dim": 48, "decoder_ffn_dim": 48, "forced_eos_token_id": None},
+    ),
+}
+
+
+@cache
+def _trained_bpe():
+    bpe = Tokenizer(models.BPE())
+    bpe.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    bpe.decoder = decoders.ByteLevel()
+    package = Path(lm_eval_stance.__file__).parent
+    trainer = trainers.BpeTrainer(
+        vocab_size=500,
+        special_tokens=["<pad>", "</s>", "<|turn|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    bpe.train([str(package / "data/demo.tsv"), str(package / "prompts/wording.yaml")], trainer)
+    return bpe.to_str()
+
+
+def tokenizer(chat_template=CHAT_TEMPLATE):
+    return PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(_trained_bpe()),
+        pad_token="<pad>",
+        eos_token="</s>",
+        chat_template=chat_template,
+    )
+
+
+def build(name, seed=0, **changes):
+    model_type, settings = (TUNED | PLAIN)[name]
+    ids = {"vocab_size": 500, "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": None}
+    config = AutoConfig.for_model(model_type, **ids | settings | changes)
+    torch.manual_seed(seed)
+    auto = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+    return auto.from_config(config).eval()
+
+
+def with_adapter(model, seed=0, **settings):
+    from peft import LoraConfig, get_peft_model
+
+    torch.manual_seed(seed)
+    task = "SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM"
+    config = LoraConfig(
+        task_type=task, r=2, target_modules="all-linear", init_lora_weights=False, **settings
+    )
+    return get_peft_model(model, config).eval()
+
+
+def save(name, folder, seed=0):
+    build(name, seed).save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return str(folder)
+
+
+def reference_output(model, tokenizer, prompt, new_tokens, stop=(), **settings):
+    inputs = tokenizer(prompt, return_tensors="pt", return_token_type_ids=False)
+    output = model.generate(**inputs, max_new_tokens=new_tokens, do_sample=False, **settings)[0]
+    start = 1 if model.config.is_encoder_decoder else inputs.input_ids.shape[1]
+    text = tokenizer.decode(output[start:], skip_special_tokens=True)
+    for each in stop:
+        text = text.split(each)[0]
+    return text
+
+
+@torch.no_grad()
+def reference_likelihood(model, tokenizer, prompt, word):
+    """White space that ends a prompt is scored with the word, as lm-eval does."""
+    context = tokenizer.encode(prompt.rstrip())
+    if model.config.is_encoder_decoder:
+        target = tokenizer.encode(prompt[len(prompt.rstrip()) :] + word, add_special_tokens=False)
+        logits = model(input_ids=torch.tensor([context]), labels=torch.tensor([target])).logits[0]
+    else:
+        whole = tokenizer.encode(prompt + word)
+        target = whole[len(context) :]
+        logits = model(input_ids=torch.tensor([whole])).logits[0, -len(target) - 1 : -1]
+    return logits.log_softmax(-1)[range(len(target)), target].sum().item()
