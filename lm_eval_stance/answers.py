@@ -45,7 +45,7 @@ _QUOTED_LABEL = _pattern(rf"\W*(?:{_FIELD}\W+)?(?:\w+ly )?(?:{_ANY_WORD})(?: of|
 _SENTENCE = re.compile(r"[^.!?\n]+[.!?]*")
 _INSTRUCTION = _pattern(
     r"^\W*(?:(?:please|kindly|only|just|now|you (?:should|must|can|may|need to)) )*"
-    r"(?:(?:reply|respond|answer) (?:with|only|using|in|either|just|by)"
+    r"(?:(?:reply|respond|answer) (?:with|only|using|in|either|just|by|\")"
     r"|(?:choose|select|pick|return|give|write|use|say|decide|determine|classify)\b(?! *:))"
     r"|^\W*(?:for (?:example|instance), )?if\b"
 )
@@ -72,8 +72,16 @@ _ALONE_BEFORE = _pattern(r"(?:^|[\n.!?])[-\s\"'*_`\[(#>]*$")
 _FINAL_BEFORE = _pattern(r"\bfinal\b[^.!?]*$")
 _SET_APART_BEFORE = _pattern(rf"(?:^|[^\w\s]|\n|\b(?:{_BE}|as|say|or|but)\b) ?{_ADVERBS}{_MARKS}$")
 _TAKES_SIDE_BEFORE = _pattern(
-    rf"\b(?:author|writer|poster|speaker|user|they|he|she|i|stance) ?{_BE}(?: to be)? {_ADVERBS}"
-    r"(?:all )?$"
+    r"\b(?:author|writer|poster|speaker|user|they|he|she|i|stance|statement|post|tweet)"
+    rf" ?{_BE}(?: to be)? {_ADVERBS}(?:all )?$"
+)
+# "The post is for ..." can also say whom or what it serves.
+_PURPOSE_AFTER = _pattern(
+    r" (?:an?|my|our|you|your|those|people|anyone|everyone|example|instance|now|sure|fun|sale"
+    r"|the most part|information\w*|(?:\w+ ){1,3}purposes?|the readers?)\b"
+)
+_TARGET_AFTER = re.compile(
+    r"(?: the (?:entity|politician|target)|(?: [A-Z][a-z]+){1,3})(?:$|[.\n])"
 )
 _ENDS_AFTER = _pattern(
     rf"{_MARKS}(?:$|[\n.,;:!/|\u2013\u2014-]|\b(?:because|since|or)\b)| \(| \w[.)] "
@@ -81,7 +89,7 @@ _ENDS_AFTER = _pattern(
 _SENTENCE_ENDS_AFTER = _pattern(rf"{_MARKS}(?:$|[\n.!])")
 _HEADING_AFTER = _pattern(rf"{_MARKS}:")
 _BLANK_AFTER = _pattern(
-    rf"{_MARKS}:[\W_]*(?:$|(?:(?:left )?blank|empty|n/?a|none|no|false|0)\b[^\w\n]*(?:$|\n))"
+    rf"{_MARKS}:[\W_]*(?:$|(?:(?:left )?blank|empty|n/?a|none|no|false|0)\b[)\]]?(?:$|[\n.;]))"
 )
 _UNTICKED_BEFORE = _pattern(r"(?:\[ \]|\( \)|\u2610) *$")
 _BETWEEN_OPTIONS = _pattern(
@@ -154,13 +162,22 @@ def _is_label(mention: _Mention, all_capitals: bool) -> bool:
     word = mention.word.lower()
     if word not in _EVERYDAY:
         return True
+    if word == "for" and _takes_a_side(mention):
+        return True
     marks = tuple("\"'*`")
     return bool(
         (mention.word == "FOR" and not all_capitals)
         or (mention.before.endswith(marks) and mention.after.startswith(marks))
         or (_SET_APART_BEFORE.search(mention.before) and _ENDS_AFTER.match(mention.after))
-        or (word == "for" and _TAKES_SIDE_BEFORE.search(mention.before))
-        or (word == "for" and mention.after.lower().startswith((" or against", " and against")))
+    )
+
+
+def _takes_a_side(mention: _Mention) -> bool:
+    """Whether "for" stands where "against" could, so that the two are read alike."""
+    return bool(
+        (_TAKES_SIDE_BEFORE.search(mention.before) and not _PURPOSE_AFTER.match(mention.after))
+        or (_OPENING_BEFORE.fullmatch(mention.before) and _TARGET_AFTER.match(mention.after))
+        or mention.after.lower().startswith((" or against", " and against"))
     )
 
 

@@ -6,6 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lm_eval_stance import extract_label
+from lm_eval_stance.data.records import Post
+from lm_eval_stance.labels import FOR_AGAINST, SUPPORTS_DENIES
+from lm_eval_stance.prompts.render import Renderer
+from lm_eval_stance.prompts.schemes import SCHEMES
+from lm_eval_stance.prompts.wording import load_wording
 from tests.conftest import REAL_DATA
 
 WORDS = {
@@ -78,6 +83,11 @@ def test_no_word_is_read_where_nothing_is_asserted(form):
         (None, None),
         ("The author is for the new tram.", "agree"),
         ("The author is against the tram for cost reasons.", "disagree"),
+        ("The statement is for the new tram.", "agree"),
+        ("for Ada Lovelace", "agree"),
+        ("For Ada Lovelace, it was a hard week.", None),
+        ("The post is for educational purposes.", None),
+        ("Support: none. The stance is against.", "disagree"),
         ("Against for two reasons", "disagree"),
         ("It is not for, it is against.", "disagree"),
         ("The writer does not support it; they oppose it.", "disagree"),
@@ -104,6 +114,13 @@ def test_no_word_is_read_where_nothing_is_asserted(form):
 )
 def test_sentences(answer, label):
     assert extract_label(answer) == label
+
+
+@pytest.mark.parametrize("words", [FOR_AGAINST, SUPPORTS_DENIES])
+def test_an_echo_of_our_instruction_is_no_answer_wherever_it_is_cut_off(words):
+    renderer, (step,) = Renderer(load_wording(), "entity", words), SCHEMES["context_analyze"]
+    prompt = renderer.render(step, renderer.free_texts(step, Post("Hello", "Trams"), {}))
+    assert {extract_label(prompt[:end]) for end in range(len(prompt))} == {None}
 
 
 def test_reference_cases():
