@@ -96,7 +96,7 @@ def measure(task: str, name: str, rows: int, device: str, limit: float) -> tuple
     stock = min((label for label in engines if label.startswith("batch")), key=seconds.__getitem__)
     differing = sum(disagreements(each, results["loop"]) for each in results.values())
     line = [f"{name.partition('/')[2]}, `{task}`", str(rows), speed("loop")]
-    line += [f"{speed(stock)}, {stock}", speed("ours"), f"{seconds[stock] / seconds['ours']:.1f}x"]
+    line += [f"{speed(stock)}, {stock}", speed("ours"), f"{seconds[stock] / seconds['ours']:.2f}x"]
     return line, differing
 
 

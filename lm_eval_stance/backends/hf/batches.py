@@ -14,7 +14,8 @@ from lm_eval_stance.backends.traits import base_model
 Tokens = Sequence[int]
 
 # A CPU reads fastest while the activations stay in its cache, but writes fastest in big batches.
-_CPU_TOKENS_AT_ONCE = 512
+# A decoder takes fewer, since each of its rows also brings the prefix.
+_CPU_ENCODER_TOKENS, _CPU_DECODER_TOKENS = 1280, 512
 
 
 class Batch(Protocol):
@@ -57,9 +58,9 @@ def read_prefix(model: Any, tokens: Tokens) -> DynamicCache:
     return cache
 
 
-def _pieces(model: Any, rows: int, length: int) -> list[slice]:
+def _pieces(model: Any, rows: int, length: int, cpu_tokens: int) -> list[slice]:
     """The rows to read together, out of a batch."""
-    size = max(_CPU_TOKENS_AT_ONCE // length, 1) if model.device.type == "cpu" else rows
+    size = max(cpu_tokens // length, 1) if model.device.type == "cpu" else rows
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
@@ -77,7 +78,7 @@ class DecoderBatch:
         for layer, source in zip(self._cache.layers, prefix.layers if shared else (), strict=False):
             layer.update(source.keys[:, :, :shared], source.values[:, :, :shared])
         logits = []
-        for piece in _pieces(model, len(rows), length - shared):
+        for piece in _pieces(model, len(rows), length - shared, _CPU_DECODER_TOKENS):
             ids, mask = pad([row[shared:] for row in rows[piece]], "left", model.device)
             end = shared + ids.shape[1]
             self._mask[piece, shared:end] = mask
@@ -120,7 +121,7 @@ class EncoderDecoderBatch:
         self._model = model
         ids, self._mask = pad(rows, "right", model.device)
         encoder, encoded = model.get_encoder(), []
-        for piece in _pieces(model, *ids.shape):
+        for piece in _pieces(model, len(rows), ids.shape[1], _CPU_ENCODER_TOKENS):
             length = max(map(len, rows[piece]))
             states = encoder(ids[piece, :length], attention_mask=self._mask[piece, :length])[0]
             encoded.append(torch.nn.functional.pad(states, (0, 0, 0, ids.shape[1] - length)))

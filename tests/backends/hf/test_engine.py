@@ -52,7 +52,8 @@ def test_every_tuned_model_type_is_tested():
 @pytest.mark.parametrize("adapter", [False, True], ids=["base", "lora"])
 @pytest.mark.parametrize("name", [*TUNED, *PLAIN])
 def test_answers_and_likelihoods_equal_plain_transformers(name, adapter, monkeypatch):
-    monkeypatch.setattr(batches, "_CPU_TOKENS_AT_ONCE", 150)  # so that a batch is read in pieces
+    for limit in ("_CPU_ENCODER_TOKENS", "_CPU_DECODER_TOKENS"):
+        monkeypatch.setattr(batches, limit, 150)  # so that a batch is read in pieces
     model, tokenizer = tiny_models.build(name), tiny_models.tokenizer()
     model = tiny_models.with_adapter(model) if adapter else model
     assert (tuned_model(model) is not None) == (name in TUNED)
