@@ -9,13 +9,15 @@ import time
 from typing import Any
 
 import lm_eval
-from lm_eval.models.dummy import DummyLM
+from lm_eval.api.model import LM
 from lm_eval.tasks import TaskManager
 
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 
 
-class ScriptedLM(DummyLM):  # type: ignore[misc]
+class ScriptedLM(LM):  # type: ignore[misc]
+    loglikelihood = loglikelihood_rolling = None
+
     def generate_until(self, requests: list[Any]) -> list[str]:
         # About four characters a token, and no two replies alike.
         return [

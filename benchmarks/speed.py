@@ -48,10 +48,10 @@ class RecordingLM(StanceHFLM):
 
 
 def matmul_limit(device: str) -> float:
-    """The best FLOP/s of a large fp32 matrix product."""
+    """The best FLOP/s of a large fp32 matrix product. Many tries, as a machine starts slow."""
     size = 2048 if device == "cpu" else 8192
     matrix = torch.randn(size, size, device=device)
-    seconds = min(timed(lambda: (matrix @ matrix)[0, 0].item())[0] for _ in range(15))
+    seconds = min(timed(lambda: (matrix @ matrix)[0, 0].item())[0] for _ in range(60))
     return 2 * size**3 / seconds
 
 

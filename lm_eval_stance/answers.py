@@ -51,6 +51,8 @@ _INSTRUCTION = _pattern(
 )
 _ASIDE = _pattern(
     r"https?://\S+|\bwhether\b[^.!?\n,;]*|\bas opposed to\b"
+    # Lines copied from the CoDA and few-shot prompts.
+    r"|\b(?:arguments? (?:in favou?r?|for|against)|each with its stance)(?::[^\n]*|$)"
     r"|\bagainst (?:all odds|(?:the|this|a) (?:backdrop|background))"
 )
 
@@ -95,6 +97,7 @@ _UNTICKED_BEFORE = _pattern(r"(?:\[ \]|\( \)|\u2610) *$")
 _BETWEEN_OPTIONS = _pattern(
     r"(?:[^\w.!?:]|_|\b(?:[a-z]|\d)[.)])*(?:(?P<joint>\b(?:or|and|nor|vs|versus)\b)\W*)?"
 )
+_BETWEEN_LINES = _pattern(rf"\W*\n\W*{_FIELD}\W*")
 # How far a word's surroundings are read, which keeps the time linear in the answer's length.
 _REACH = 160
 
@@ -191,7 +194,19 @@ def _options(mentions: list[_Mention], text: str) -> set[_Mention]:
             runs[-1].append(second)
         else:
             runs.append([second])
-    return {mention for run in runs if len({m.stance for m in run}) > 1 for mention in run}
+    listed = {mention for run in runs if len({m.stance for m in run}) > 1 for mention in run}
+    return listed | _one_on_each_line(mentions, text)
+
+
+def _one_on_each_line(mentions: list[_Mention], text: str) -> set[_Mention]:
+    """The words of a model that fills in "stance:" again and again, with every stance in turn."""
+    run = mentions[:1]
+    for first, second in pairwise(mentions):
+        gap = text[first.end : second.start]
+        if len(gap) > _REACH or not _BETWEEN_LINES.fullmatch(gap):
+            break
+        run.append(second)
+    return set(run) if len({mention.stance for mention in run}) == len(_VOCABULARY) else set()
 
 
 def _form_headings(mentions: list[_Mention]) -> set[_Mention]:

@@ -88,6 +88,8 @@ def test_no_word_is_read_where_nothing_is_asserted(form):
         ("For Ada Lovelace, it was a hard week.", None),
         ("The post is for educational purposes.", None),
         ("Support: none. The stance is against.", "disagree"),
+        (" For\nstance: Against\nstance: Neutral\nstance: Unrelated\nstance: Other", None),
+        (" denies\nstance: denies\nstance: supports", "disagree"),
         ("Against for two reasons", "disagree"),
         ("It is not for, it is against.", "disagree"),
         ("The writer does not support it; they oppose it.", "disagree"),
@@ -117,10 +119,13 @@ def test_sentences(answer, label):
 
 
 @pytest.mark.parametrize("words", [FOR_AGAINST, SUPPORTS_DENIES])
-def test_an_echo_of_our_instruction_is_no_answer_wherever_it_is_cut_off(words):
-    renderer, (step,) = Renderer(load_wording(), "entity", words), SCHEMES["context_analyze"]
-    prompt = renderer.render(step, renderer.free_texts(step, Post("Hello", "Trams"), {}))
-    assert {extract_label(prompt[:end]) for end in range(len(prompt))} == {None}
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_an_echo_of_our_prompt_is_no_answer_wherever_it_is_cut_off(words, scheme):
+    renderer, step = Renderer(load_wording(), "entity", words), SCHEMES[scheme][-1]
+    earlier = dict.fromkeys(step.reads, "Hm.")
+    prompt = renderer.render(step, renderer.free_texts(step, Post("Hello", "Trams"), earlier))
+    echoes = [line[:end] for line in prompt.splitlines() for end in range(len(line) + 1)]
+    assert [echo for echo in echoes if extract_label(echo)] == []
 
 
 def test_reference_cases():

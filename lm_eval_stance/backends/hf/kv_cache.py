@@ -21,17 +21,24 @@ class ReservedLayer(DynamicLayer):  # type: ignore[misc]
     ) -> tuple[torch.Tensor, torch.Tensor]:
         start = self.get_seq_length()
         end = start + keys.shape[2]
+        self.device, self.is_initialized = keys.device, True
+        # Cross-attention's states arrive whole, and need no copy.
+        if not self._buffers and (len(keys), end) == (self._rows, self._room):
+            self._buffers = [keys, values]
+        else:
+            self._write(keys, values, start)
+        self.show(self._active, end)
+        return self.keys, self.values
+
+    def _write(self, keys: torch.Tensor, values: torch.Tensor, start: int) -> None:
         if not self._buffers:
             # Zeros, because a stray NaN would spread even from a masked place.
             self._buffers = [
                 new.new_zeros(self._rows, new.shape[1], self._room, new.shape[3])
                 for new in (keys, values)
             ]
-            self.device, self.is_initialized = keys.device, True
         for buffer, new in zip(self._buffers, (keys, values), strict=True):
-            buffer[self._active, :, start:end] = new
-        self.show(self._active, end)
-        return self.keys, self.values
+            buffer[self._active, :, start : start + new.shape[2]] = new
 
     def show(self, rows: slice, length: int) -> None:
         """Act as a cache of only these rows, filled this far."""
