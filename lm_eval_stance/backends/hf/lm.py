@@ -37,6 +37,9 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
             self._world_size = self.accelerator.num_processes
 
     def _create_model(self, *args: Any, **kwargs: Any) -> None:
+        if self.config.model_type.endswith("t5"):
+            # A warning from transformers suggests this, but it leaves T5's embeddings unloaded.
+            kwargs.pop("tie_word_embeddings", None)
         # Under `peft=`, the parent ties the weights before it returns, so step in as it loads.
         loader = self.AUTO_MODEL_CLASS
         self.AUTO_MODEL_CLASS = SimpleNamespace(

@@ -49,7 +49,7 @@ def test_logged_outputs_equal_plain_transformers(name, chat):
                     assert step["log_likelihoods"][word] == pytest.approx(expected, abs=1e-3)
 
 
-@pytest.mark.parametrize("how", ["name", "object", "peft", "peft object"])
+@pytest.mark.parametrize("how", ["name", "object", "peft", "peft object", "told to untie"])
 def test_flan_t5_keeps_its_output_head(how, tmp_path):
     model = AutoModelForSeq2SeqLM.from_pretrained(FLAN)
     tokenizer = AutoTokenizer.from_pretrained(FLAN)
@@ -58,6 +58,7 @@ def test_flan_t5_keeps_its_output_head(how, tmp_path):
         model = tiny_models.with_adapter(model, lora_alpha=0.1)
         model.save_pretrained(tmp_path)
     options = {"peft": str(tmp_path)} if how == "peft" else {}
+    options |= {"tie_word_embeddings": False} if how == "told to untie" else {}
     lm = get_model("hf")(model if "object" in how else FLAN, device="cpu", **options)
     kept = lm.model.get_output_embeddings().weight
     assert torch.equal(kept, head[: len(kept)])  # lm-eval trims the vocabulary under `peft=`
