@@ -90,6 +90,19 @@ def test_decoding_settings_are_honoured(name, settings, given_by):
     assert backend(model).generate_until(requests) == expected
 
 
+@pytest.mark.parametrize("name", ["llama", "t5"])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_bfloat16_differs_only_by_rounding(name, mixed):
+    gentle = {"initializer_factor": 1.0} if name == "t5" else {"initializer_range": 0.05}
+    model = tiny_models.build(name, **gentle)
+    exact = [value for value, _ in backend(model).loglikelihood(scorings())]
+    lm = backend(model, mixed_precision_dtype="bfloat16") if mixed else backend(model.bfloat16())
+    rounded = [value for value, _ in lm.loglikelihood(scorings())]
+    assert rounded != exact
+    assert rounded == pytest.approx(exact, rel=0.01)
+    assert len(lm.generate_until(generations())) == len(PROMPTS)
+
+
 def test_any_of_the_models_end_tokens_ends_a_row():
     model, tokenizer = tiny_models.build("llama"), tiny_models.tokenizer()
     ids = tokenizer(PROMPTS[0], return_tensors="pt").input_ids
