@@ -9,10 +9,16 @@ if TYPE_CHECKING:
     from lm_eval_stance.answers import extract_label
     from lm_eval_stance.data.splits import load_dataset
     from lm_eval_stance.errors import StanceError
+    from lm_eval_stance.labelling.frames import label
 
-__all__ = ["StanceError", "extract_label", "load_dataset"]
+__all__ = ["StanceError", "extract_label", "label", "load_dataset"]
 
-_MODULES = {"StanceError": "errors", "extract_label": "answers", "load_dataset": "data.splits"}
+_MODULES = {
+    "StanceError": "errors",
+    "extract_label": "answers",
+    "label": "labelling.frames",
+    "load_dataset": "data.splits",
+}
 
 
 def __getattr__(name: str) -> object:

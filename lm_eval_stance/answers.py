@@ -6,6 +6,7 @@ so on), and then takes the opening word, else the verdict, else the only stance 
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 from lm_eval_stance.labels import Stance
@@ -102,6 +103,11 @@ _BETWEEN_LINES = _pattern(rf"\W*\n\W*{_FIELD}\W*")
 _REACH = 160
 
 
+def is_stance_word(word: str) -> bool:
+    """Whether one word, with any punctuation around it, could name a stance."""
+    return _WORD.search(word) is not None
+
+
 @dataclass(frozen=True)
 class _Mention:
     stance: Stance
@@ -120,6 +126,18 @@ def drop_thinking(output: str) -> str | None:
 
 def extract_label(answer: str | None) -> Stance | None:
     """The stance that an answer gives, or None if it gives none or several."""
+    mention = _deciding_mention(answer)
+    return mention.stance if mention else None
+
+
+def extract_word(answer: str | None) -> str | None:
+    """The word that `extract_label` goes by, which can tell "unrelated" from "neutral"."""
+    mention = _deciding_mention(answer)
+    return mention.word.lower() if mention else None
+
+
+@lru_cache(maxsize=1024)  # most answers are one of a few words
+def _deciding_mention(answer: str | None) -> _Mention | None:
     text = _asserted_text(drop_thinking(answer or "") or "")
     mentions = [mention for mention in _mentions(text) if _is_label(mention, text.isupper())]
     offered = _options(mentions, text) | _form_headings(mentions)
@@ -127,11 +145,11 @@ def extract_label(answer: str | None) -> Stance | None:
     if not mentions:
         return None
     if mentions[0].start < _REACH and _OPENING_BEFORE.fullmatch(mentions[0].before):
-        return mentions[0].stance
+        return mentions[0]
     verdicts = [mention for mention in mentions if _is_verdict(mention)]
     final = [mention for mention in verdicts if _FINAL_BEFORE.search(mention.before)]
-    stances = {mention.stance for mention in final or verdicts or mentions}
-    return stances.pop() if len(stances) == 1 else None
+    deciding = final or verdicts or mentions
+    return deciding[0] if len({mention.stance for mention in deciding}) == 1 else None
 
 
 def _asserted_text(answer: str) -> str:

@@ -1,12 +1,74 @@
-"""The hashes by which results identify their data and wording."""
+"""An adapter's training record, and the hashes that identify data and wording."""
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
+from typing import Any, Literal
+
+from pydantic import BaseModel
 
 from lm_eval_stance.data.records import Row
+from lm_eval_stance.data.splits import post_key
+from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.prompts.wording import Wording
+from lm_eval_stance.settings_files import validated
+
+RECORD_FILE = "stance_training.json"
+
+# A few values from each of some tensors, by name: enough to know a model in any dtype.
+WeightSample = dict[str, list[float]]
+
+
+class TrainingRecord(BaseModel):
+    format_version: Literal[1]
+    versions: dict[str, str]
+    base_model: str
+    base_revision: str | None  # None for a model that did not come from the Hub
+    model_args: dict[str, Any]
+    recipe: dict[str, Any]
+    seed: int
+    precision: str
+    scheme: str
+    apply_chat_template: bool
+    chat_template_hash: str | None
+    wording_hash: str
+    data_hashes: dict[str, str]  # of the rows that were drawn from, by dataset
+    held_out: list[str]  # datasets whose posts were kept out
+    rows_seen: dict[str, dict[str, int]]  # by dataset, then stance
+    validation_losses: dict[int, float]  # by step
+    best_step: int
+    base_weights: WeightSample
+    adapter_weights: WeightSample
+    trained_posts: list[str]
+    validation_posts: list[str]
+
+    @property
+    def posts(self) -> set[str]:
+        """The validation rows count too: they chose the weights."""
+        return {*self.trained_posts, *self.validation_posts}
+
+
+def parse_record(text: str | bytes, source: object) -> TrainingRecord:
+    where = f"the training record of {source}"
+    try:
+        content = dict(json.loads(text))
+    except (TypeError, ValueError) as error:
+        raise StanceError(f"Cannot read {where}: {one_line(error)}") from error
+    if isinstance(found := content.get("format_version"), int) and found > 1:
+        raise StanceError(
+            f"Cannot read {where}: its format, {found}, is newer. Upgrade lm_eval_stance."
+        )
+    return validated(TrainingRecord, content, where)
+
+
+def post_hash(text: str) -> str:
+    """Stored in training records, so a change to `post_key` needs a new format version."""
+    return content_hash(post_key(text))[:16]
+
+
+def post_hashes(rows: Iterable[Row]) -> list[str]:
+    return sorted({post_hash(row.text) for row in rows})
 
 
 def content_hash(content: object) -> str:
@@ -20,3 +82,9 @@ def rows_hash(rows: Iterable[Row]) -> str:
 def wording_hash(wording: Wording) -> str:
     """Covers what the file says, so its comments and layout do not count."""
     return content_hash(asdict(wording))
+
+
+def changed_settings(stored: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
+    """The names under which `now` differs from what was stored as JSON."""
+    as_stored = json.loads(json.dumps(now))
+    return [name for name in as_stored if stored.get(name) != as_stored[name]]

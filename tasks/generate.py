@@ -7,6 +7,8 @@ from pathlib import Path
 import yaml
 
 from lm_eval_stance.data.catalog import BENCHMARK, DATASETS
+from lm_eval_stance.data.custom import CUSTOM, SHOTS
+from lm_eval_stance.harness.task_names import task_version
 from lm_eval_stance.metrics import METRICS
 from lm_eval_stance.prompts.schemes import SCHEMES
 
@@ -23,19 +25,20 @@ def task(dataset: str, scheme: str, suffix: str) -> dict[str, object]:
         "scheme": scheme,
     }
     if any(step.shows_demonstrations for step in steps):
-        config["num_fewshot"] = len(DATASETS[dataset].demonstration_ids)
+        config["num_fewshot"] = (
+            SHOTS if dataset == CUSTOM else len(DATASETS[dataset].demonstration_ids)
+        )
     if suffix and len(steps) == 1:
         config |= {"output_type": "loglikelihood", "generation_kwargs": None}
     return config
 
 
 def group(name: str, datasets: Sequence[str], scheme: str, suffix: str) -> dict[str, object]:
-    template = yaml.load((FOLDER / "_generate_yaml").read_bytes(), yaml.BaseLoader)
     return {
         "group": f"stance_{name}{suffix}",
         "task": [f"stance_{dataset}_{scheme}{suffix}" for dataset in datasets],
         "aggregate_metric_list": [{"metric": each, "weight_by_size": False} for each in METRICS],
-        "metadata": {"version": int(template["metadata"]["version"])},
+        "metadata": {"version": task_version()},
     }
 
 
@@ -43,7 +46,7 @@ def files() -> dict[Path, str]:
     configs = {}
     open_datasets = [name for name in BENCHMARK if not DATASETS[name].needs_acceptance]
     for suffix in ("", "_ll"):
-        for dataset, scheme in product(DATASETS, SCHEMES):
+        for dataset, scheme in product([*DATASETS, CUSTOM], SCHEMES):
             configs[f"{dataset}/{scheme}{suffix}"] = task(dataset, scheme, suffix)
         for scheme in SCHEMES:
             configs[f"groups/{scheme}{suffix}"] = group(scheme, BENCHMARK, scheme, suffix)

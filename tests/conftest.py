@@ -1,5 +1,7 @@
 import logging
 import os
+import shlex
+from collections import namedtuple
 from pathlib import Path
 from urllib.parse import urlparse
 
@@ -8,6 +10,7 @@ import pytest
 
 from tests import tiny_models
 
+Finished = namedtuple("Finished", "code out err")
 REAL_DATA = Path(os.environ.get("STANCE_DATA_DIR") or "no-data").absolute()
 
 
@@ -48,3 +51,33 @@ def warnings_logged(caplog):
 @pytest.fixture(scope="session")
 def tiny_llama(tmp_path_factory):
     return tiny_models.save("llama", tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture
+def no_environment_info(monkeypatch):
+    """lm-eval takes a second to list the machine's packages in each result."""
+    monkeypatch.setattr("lm_eval.evaluator.add_env_info", lambda results: None)
+
+
+@pytest.fixture
+def stance(tmp_path, monkeypatch, capsys, no_environment_info):
+    """Runs a `stance` command in an empty folder, and gives its exit code and what it printed."""
+    from lm_eval_stance.cli.main import main
+
+    def run(command):
+        capsys.readouterr()
+        code = main(shlex.split(command))
+        return Finished(code, *capsys.readouterr())
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """The model behind every `--backend scripted`. Set its `reply` and `likelihood`."""
+    from tests.support import ScriptedLM
+
+    lm = ScriptedLM()
+    monkeypatch.setattr("lm_eval_stance.backends.loading.get_model", lambda _: lambda **_: lm)
+    return lm

@@ -11,23 +11,13 @@ import xxhash
 from lm_eval.api.model import LM, CachingLM
 
 from lm_eval_stance.backends import traits
+from lm_eval_stance.backends.arguments import INCIDENTAL_ARGS
 from lm_eval_stance.errors import StanceError
 
 _STAMP_KEY = "lm_eval_stance.model"
+_COMMIT_KEY = "lm_eval_stance.commit"
 _FORMAT_VERSION = 1
 _NAMING_ATTRIBUTES = ("pretrained", "model", "model_name", "base_url", "revision", "model_args")
-# Arguments that say how fast or where a model runs, not which model it is.
-_INCIDENTAL = {
-    "api_key",
-    "auth_token",
-    "batch_size",
-    "gpu_memory_utilization",
-    "max_batch_size",
-    "max_num_seqs",
-    "max_retries",
-    "num_concurrent",
-    "timeout",
-}
 
 # Hashing weights takes seconds, so it is done once a run and not once a task.
 _claimed: WeakSet[CachingLM] = WeakSet()
@@ -37,11 +27,16 @@ def claim_cache(lm: LM, model_args: Mapping[str, Any]) -> None:
     if not isinstance(lm, CachingLM) or lm in _claimed:
         return
     stamp = {"format_version": _FORMAT_VERSION, "fingerprint": fingerprint(lm.lm, model_args)}
-    if lm.dbdict.setdefault(_STAMP_KEY, stamp) != stamp:
+    # Where the weights are out of reach, only the commit shows that a name has new ones.
+    commit = traits.hub_commit(lm.lm)
+    updated = commit and lm.dbdict.get(_COMMIT_KEY, commit) != commit
+    if updated or lm.dbdict.setdefault(_STAMP_KEY, stamp) != stamp:
         raise StanceError(
             f"The cache {lm.cache_db} holds the answers of another model, adapter or dtype. "
             "Give --use_cache a new path, or delete that file."
         )
+    if commit:
+        lm.dbdict[_COMMIT_KEY] = commit
     lm.dbdict.commit()
     _claimed.add(lm)
 
@@ -94,7 +89,7 @@ def _hf_settings(backend: LM) -> object:
         ],
         sorted(backend.tokenizer.get_vocab().items()),
         [backend.add_bos_token, backend.mixed_precision_dtype, backend.softmax_dtype],
-        [getattr(model.config, "_commit_hash", None), _files(model.name_or_path)] * offloaded,
+        [None, local_files(model.name_or_path)] * offloaded,  # None is part of format 1
     ]
 
 
@@ -108,15 +103,14 @@ def _arguments_and_files(backend: LM, model_args: Mapping[str, Any]) -> object:
         elif isinstance(value, str):
             arguments[name] = value
     arguments["adapter"] = getattr(getattr(backend, "lora_request", None), "lora_path", None)
-    arguments["commit"] = getattr(getattr(backend, "_config", None), "_commit_hash", None)
     return {
-        name: [value, _files(value)]
+        name: [value, local_files(value)]
         for name, value in arguments.items()
-        if name not in _INCIDENTAL and isinstance(value, str | int | float)
+        if name not in INCIDENTAL_ARGS and isinstance(value, str | int | float)
     }
 
 
-def _files(location: object) -> list[tuple[str, int, int]]:
+def local_files(location: object) -> list[tuple[str, int, int]]:
     """The name, size and time of each file at a local path, so that retraining in place shows."""
     if not isinstance(location, str) or not location:
         return []

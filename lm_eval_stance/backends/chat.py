@@ -21,11 +21,18 @@ class Chat:
         if self.template is None:
             return " "
         # Templates differ: Llama 2 and Mistral put a space there, and most others nothing.
-        question = text_of(self.wrap("?"))
-        messages = [*self._messages("?"), {"role": "assistant", "content": "word"}]
-        answered = text_of(self.template(messages, add_generation_prompt=False))
-        lead = answered.removeprefix(question).partition("word")[0]
+        lead = self._answered().removeprefix(text_of(self.wrap("?"))).partition("word")[0]
         return lead if lead.isspace() else ""
+
+    def answer_ending(self) -> str:
+        """What the template puts after an answer. lm-eval leaves a last turn open, so add one."""
+        return self._answered({"role": "user", "content": "?"}).rpartition("word")[2]
+
+    def _answered(self, *after: dict[str, str]) -> str:
+        if self.template is None:
+            return ""
+        messages = [*self._messages("?"), {"role": "assistant", "content": "word"}, *after]
+        return text_of(self.template(messages, add_generation_prompt=False))
 
     def _messages(self, prompt: str) -> list[dict[str, str]]:
         system = [{"role": "system", "content": self.system_instruction or ""}]

@@ -1,7 +1,8 @@
 """The model that schemes run against, over whichever backend lm-eval is running."""
 
+import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +19,7 @@ from lm_eval_stance.inference.model import Generation, Likelihoods, Reply, Scori
 
 # More than any tokenizer adds to a text by itself.
 _ADDED_TOKENS = 8
+_GREEDY = {"do_sample": False, "temperature": 0.0}
 
 
 class HarnessModel:
@@ -31,11 +33,14 @@ class HarnessModel:
         task_name: str = "stance",
         gen_kwargs: Mapping[str, Any] | None = None,
         model_args: Mapping[str, Any] | None = None,
+        quiet: bool = False,
     ) -> None:
+        """`quiet` asks the backend for no progress bars."""
+        self._quiet = quiet
         self._lm = lm
-        self._chat = chat
+        self.chat = chat
         self._task_name = task_name
-        self._gen_kwargs = dict(gen_kwargs or {})
+        self._gen_kwargs = dict(_GREEDY if gen_kwargs is None else gen_kwargs)
         self.backend = traits.uncached(lm)
         self.window = traits.window(self.backend)
         check_backend(self.backend, chat)
@@ -45,29 +50,31 @@ class HarnessModel:
 
     def generate(self, request: Generation) -> list[Reply]:
         sent = self.requests(request)
-        return self._replies(sent, self._lm.generate_until(sent))
+        return self._replies(sent, self._send(self._lm.generate_until, sent))
 
     def score(self, request: Scoring) -> list[Likelihoods]:
         sent = self.requests(request)
-        return _likelihoods(request.words, sent, self._lm.loglikelihood(sent))
+        return _likelihoods(request.words, sent, self._send(self._lm.loglikelihood, sent))
 
     def fits(self, prompt: str, new_tokens: int) -> bool:
         if self.window is None:
             return True
         room = self.window - (0 if traits.is_encoder_decoder(self.backend) else new_tokens)
-        text = text_of(self._chat.wrap(prompt))
+        text = text_of(self.chat.wrap(prompt))
         # A token is at least a byte, which spares most prompts from being tokenized twice.
         surely_fits = text.isascii() and len(text) + _ADDED_TOKENS <= room
         return surely_fits or traits.count_tokens(self.backend, text) <= room
 
     def requests(self, step: Generation | Scoring) -> list[StanceRequest]:
         """One request a prompt or, for scoring, one for each of its words in turn."""
-        prompts = map(self._chat.wrap, step.prompts)
+        prompts = map(self.chat.wrap, step.prompts)
         if isinstance(step, Generation):
             stop = self._stop(step)
             return [self._generation(prompt, step.max_new_tokens, stop) for prompt in prompts]
         return [
-            StanceRequest("loglikelihood", {}, (prompt, self._lead + word), index, self._metadata)
+            StanceRequest(
+                "loglikelihood", {}, (prompt, self.answer_lead + word), index, self._metadata
+            )
             for prompt in prompts
             for index, word in enumerate(step.words)
         ]
@@ -79,20 +86,25 @@ class HarnessModel:
             return self._replies(sent, responses)
         return _likelihoods(step.words, sent, responses)
 
+    def _send(self, method: Callable[..., Any], sent: list[StanceRequest]) -> Any:
+        if self._quiet and "disable_tqdm" in inspect.signature(method).parameters:
+            return method(sent, disable_tqdm=True)
+        return method(sent)
+
     @property
     def _metadata(self) -> tuple[str, None, int]:
         return (self._task_name, None, 1)
 
     @cached_property
-    def _lead(self) -> str:
-        return "" if traits.is_encoder_decoder(self.backend) else self._chat.answer_lead()
+    def answer_lead(self) -> str:
+        return "" if traits.is_encoder_decoder(self.backend) else self.chat.answer_lead()
 
     def _stop(self, step: Generation) -> Sequence[str]:
         if until := self._gen_kwargs.get("until"):
             return [until] if isinstance(until, str) else list(until)
         # Only a base model runs on into a new example. A chat or thinking model that writes a
         # field's name is restating the question, and its answer is still to come.
-        runs_on = self._chat.template is None and not self.thinking.expected
+        runs_on = self.chat.template is None and not self.thinking.expected
         return step.stop if runs_on else []
 
     def _generation(self, prompt: Any, new_tokens: int, stop: Sequence[str]) -> StanceRequest:
@@ -114,7 +126,7 @@ class HarnessModel:
         return replies
 
     def _ask(self, prompt: str, tokens: int) -> str:
-        (output,) = self._lm.generate_until([self._generation(self._chat.wrap(prompt), tokens, [])])
+        (output,) = self._lm.generate_until([self._generation(self.chat.wrap(prompt), tokens, [])])
         return str(output or "")
 
 

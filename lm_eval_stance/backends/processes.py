@@ -1,10 +1,23 @@
 """Sharing between the processes of a distributed run."""
 
-from typing import TypeVar
+import os
+from datetime import timedelta
+from typing import Any, TypeVar
 
+import torch
+from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 from lm_eval.api.model import LM
 
 Item = TypeVar("Item")
+
+
+def launched() -> Any:
+    """This process's place among those that `accelerate launch` started, if it did."""
+    no_device = not torch.accelerator.is_available() and int(os.environ.get("WORLD_SIZE", 1)) > 1
+    # Not told that they are on CPUs, the processes would each take themselves for the only one.
+    on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or no_device
+    return PartialState(cpu=on_cpu, timeout=timedelta(weeks=52))  # shares can end hours apart
 
 
 def from_all_processes(lm: LM, items: list[Item]) -> list[Item]:

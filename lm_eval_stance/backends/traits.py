@@ -2,8 +2,11 @@
 
 import re
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from huggingface_hub import try_to_load_from_cache
 from lm_eval.api.model import LM, CachingLM
 
 # These read any length: their positions are relative, and the 512 in their files is no limit.
@@ -43,6 +46,22 @@ def is_encoder_decoder(backend: LM) -> bool:
 def base_model(model: Any) -> Any:
     """The transformers model inside a peft wrapper, with its adapter layers still in place."""
     return model.get_base_model() if hasattr(model, "get_base_model") else model
+
+
+def model_name(backend: LM) -> str:
+    """The Hub name or folder of an hf or vLLM backend's base model."""
+    return str(getattr(getattr(backend, "_config", None), "name_or_path", ""))
+
+
+def hub_commit(backend: LM) -> str | None:
+    """The commit that was loaded. transformers does not keep it, but its cache path shows it."""
+    name, given = model_name(backend), vars(backend)
+    revision = given.get("revision") or (given.get("model_args") or {}).get("revision")
+    with suppress(ValueError):  # not a name that the Hub could have
+        file = try_to_load_from_cache(name, "config.json", revision=revision)
+        if isinstance(file, str) and not Path(name).exists():
+            return Path(file).parent.name
+    return None
 
 
 def tokenizer_of(backend: LM) -> Any:

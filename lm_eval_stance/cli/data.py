@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from tabulate import tabulate
 
+from lm_eval_stance.cli.options import split_names
 from lm_eval_stance.data import store
 from lm_eval_stance.data.catalog import DATASETS, find_dataset
 from lm_eval_stance.data.records import Dataset
@@ -43,8 +44,7 @@ def _about(dataset: Dataset) -> str:
 
 def _fetch(arguments: Namespace) -> None:
     folder = store.data_folder()
-    names = " ".join(arguments.names).replace(",", " ").split()
-    for dataset in [find_dataset(name) for name in names]:
+    for dataset in [find_dataset(name) for name in split_names(arguments.names)]:
         if dataset.needs_acceptance and arguments.accept_terms:
             print(f"{dataset.name}: you accept that {dataset.terms}")
         store.fetch(dataset, folder, accept_terms=arguments.accept_terms)

@@ -4,13 +4,15 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from lm_eval_stance.cli import data
+from lm_eval_stance.cli import data, finetune, label, report, shares, sweep
 from lm_eval_stance.errors import StanceError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="stance", description="The stance benchmark's tools.")
-    data.add_commands(parser.add_subparsers(required=True, metavar="COMMAND").add_parser)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (data, finetune, sweep, report, label, shares):
+        module.add_commands(commands.add_parser)
     arguments = parser.parse_args(argv)
     try:
         arguments.run(arguments)

@@ -3,14 +3,16 @@
 import hashlib
 import re
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
-
-import datasets
+from typing import TYPE_CHECKING
 
 from lm_eval_stance.data.catalog import find_dataset
 from lm_eval_stance.data.records import Dataset, Row
 from lm_eval_stance.data.store import data_folder, verified_paths
+
+if TYPE_CHECKING:
+    import datasets
 
 _URL = re.compile(r"https?://\S+")
 
@@ -30,14 +32,14 @@ def published_rows(dataset: Dataset) -> tuple[Row, ...]:
     return _read(dataset, data_folder())
 
 
-@cache
+@lru_cache(maxsize=16)
 def _read(dataset: Dataset, folder: Path) -> tuple[Row, ...]:
     return tuple(dataset.read(verified_paths(dataset, folder)))
 
 
 def load_splits(dataset: Dataset) -> Splits:
     rows = published_rows(dataset)
-    source = find_dataset(dataset.demonstrations_from or dataset.name)
+    source = find_dataset(dataset.demonstrations_from) if dataset.demonstrations_from else dataset
     by_id = {row.id: row for row in published_rows(source)}
     fewshot = tuple(by_id[row_id] for row_id in dataset.demonstration_ids)
     shown = {post_key(row.text) for row in fewshot}
@@ -47,7 +49,9 @@ def load_splits(dataset: Dataset) -> Splits:
     return Splits(tuple(shuffled), fewshot)
 
 
-def to_dataset_dict(splits: Splits) -> datasets.DatasetDict:
+def to_dataset_dict(splits: Splits) -> "datasets.DatasetDict":
+    import datasets  # takes a second, and most commands do without it
+
     def table(rows: tuple[Row, ...]) -> datasets.Dataset:
         columns = {field.name: [getattr(row, field.name) for row in rows] for field in fields(Row)}
         return datasets.Dataset.from_dict(columns)
@@ -55,6 +59,6 @@ def to_dataset_dict(splits: Splits) -> datasets.DatasetDict:
     return datasets.DatasetDict(test=table(splits.test), fewshot=table(splits.fewshot))
 
 
-def load_dataset(name: str) -> datasets.DatasetDict:
+def load_dataset(name: str) -> "datasets.DatasetDict":
     """A dataset's scored rows (`test`) and its five demonstrations (`fewshot`)."""
     return to_dataset_dict(load_splits(find_dataset(name)))

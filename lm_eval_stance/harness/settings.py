@@ -4,12 +4,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from lm_eval_stance.data import custom
+from lm_eval_stance.data.catalog import find_dataset
+from lm_eval_stance.data.records import Dataset
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.inference.runner import Budgets
 from lm_eval_stance.prompts.wording import DEFAULT_WORDING, Wording, load_wording
 
 RECORD_KEY = "stance_record"
-_KEYS = ("stance_wording", "stance_answer_tokens", "stance_reasoning_tokens")
+ALLOW_LEAK, ALLOW_MISMATCH = OVERRIDES = ("stance_allow_leak", "stance_allow_mismatch")
+_KEYS: tuple[str, ...] = (
+    "stance_wording",
+    "stance_answer_tokens",
+    "stance_reasoning_tokens",
+    *OVERRIDES,
+)
+_KEYS += ("stance_file", *(f"stance_{name}" for name in custom.SETTINGS))
 _BUDGET_ALIASES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 _THINKING_TOKENS = 2048
 
@@ -21,10 +31,34 @@ def check_keys(metadata: Mapping[str, Any]) -> None:
             raise StanceError(f"Unknown --metadata key {key!r}. The keys are {', '.join(_KEYS)}.")
 
 
+def is_set(metadata: Mapping[str, Any], key: str) -> bool:
+    """Strict, so that the text "false" never lifts a guard."""
+    value = str(metadata.get(key, False)).lower()
+    if value not in ("true", "false"):
+        raise StanceError(f"{key} must be true or false, not {metadata[key]!r}.")
+    return value == "true"
+
+
 def model_args(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """lm-eval merges `--model_args` into every task's metadata."""
     not_the_models = {*_KEYS, RECORD_KEY, "version", "config_source"}
     return {key: value for key, value in metadata.items() if key not in not_the_models}
+
+
+def chosen_dataset(name: str, metadata: Mapping[str, Any]) -> Dataset:
+    if name != custom.CUSTOM:
+        return find_dataset(name)
+    if not metadata.get("stance_file"):
+        raise StanceError(
+            """The custom tasks need your labelled file: --metadata '{"stance_file": "FILE"}'."""
+        )
+    given: dict[str, Any] = {
+        name: value if isinstance(value, dict) and name == "label_map" else str(value)
+        for name in custom.SETTINGS
+        if (value := metadata.get(f"stance_{name}")) is not None
+    }
+    path = Path(str(metadata["stance_file"])).expanduser()
+    return custom.GoldFile(path, **given).dataset(custom.CUSTOM, scored=True)
 
 
 def chosen_wording(metadata: Mapping[str, Any]) -> Wording:

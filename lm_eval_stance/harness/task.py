@@ -15,19 +15,20 @@ from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.checks import check_likelihoods
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.traits import special_tokens
-from lm_eval_stance.data.catalog import find_dataset
+from lm_eval_stance.data.custom import CUSTOM
 from lm_eval_stance.data.records import Row
 from lm_eval_stance.data.splits import load_splits, to_dataset_dict
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.harness import scoring, settings
 from lm_eval_stance.harness.filters import FORMAT_VERSION
+from lm_eval_stance.harness.leaks import check_adapters
 from lm_eval_stance.harness.plugin import version_problem
 from lm_eval_stance.harness.task_run import TaskRun
 from lm_eval_stance.inference.runner import SchemeRun
 from lm_eval_stance.metrics import METRICS
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.provenance import rows_hash, wording_hash
+from lm_eval_stance.provenance import content_hash, rows_hash, wording_hash
 
 # lm-eval options that would be recorded in the results, yet have no effect on a scheme.
 _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")
@@ -48,11 +49,16 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         self._scheme_name = config.pop("scheme")
         self._scheme = SCHEMES[self._scheme_name]
         self._likelihood = config.pop("likelihood", False)
-        self._source = find_dataset(config["dataset_name"])
+        self._source = settings.chosen_dataset(config["dataset_name"], config["metadata"])
         self._wording = settings.chosen_wording(config["metadata"])
         self._splits = load_splits(self._source)
         self._record: dict[str, object] = {}
         self._run: TaskRun | None = None
+        if self._source.name == CUSTOM:
+            config["metadata"] = config["metadata"] | {
+                "stance_words": f"{self._source.words.agree}/{self._source.words.disagree}",
+                "stance_target_field": self._source.target_field,
+            }
         super().__init__(config=config)
 
     def download(self, *_args: Any, **_kwargs: Any) -> None:
@@ -95,6 +101,8 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             gen_kwargs=settings.decoding_settings(gen_kwargs),
             model_args=settings.model_args(metadata),
         )
+        all_rows = list(map(_row, self.eval_docs.to_list()))
+        adapters = check_adapters(self.task_name, all_rows, model, metadata)
         if self._likelihood:
             check_likelihoods(model.backend, model.thinking)
         budgets = settings.token_budgets(
@@ -119,10 +127,13 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             "dataset": self._source.name,
             "scheme": self._scheme_name,
             "likelihood": self._likelihood,
-            "data_hash": rows_hash([*self._splits.fewshot, *map(_row, self.eval_docs.to_list())]),
+            "data_hash": rows_hash([*self._splits.fewshot, *all_rows]),
             "wording_hash": wording_hash(self._wording),
             "answer_tokens": budgets.answer,
             "reasoning_tokens": budgets.reasoning,
+            "samples_hash": content_hash(samples) if samples else None,
+            "adapters": adapters,
+            "overrides": [key for key in settings.OVERRIDES if settings.is_set(metadata, key)],
         }
 
     def apply_filters(self) -> None:

@@ -15,6 +15,7 @@ from lm_eval_stance.prompts.schemes import Scheme, Step
 
 # Room for the longest answer word, even at one token a letter.
 _WORD_TOKENS = 12
+_HANDFUL = 8
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,10 @@ class SchemeRun:
         budgets: Budgets,
         *,
         likelihood: bool = False,
+        part_of_a_job: bool = False,
     ) -> None:
+        """If `posts` are only part of a job, a handful of them cannot stop it."""
+        self._tolerated_unfinished = max(len(posts) / 2, _HANDFUL * part_of_a_job)
         self._pending = list(scheme)
         self._answer_step = scheme[-1]
         self._renderer = renderer
@@ -79,12 +83,13 @@ class SchemeRun:
     def record(self, results: Sequence[Reply | Likelihoods]) -> None:
         step = self._pending.pop(0)
         unfinished = sum(isinstance(each, Reply) and each.visible is None for each in results)
-        if unfinished > len(results) / 2:
+        if unfinished > self._tolerated_unfinished:
             kind = "answer" if step is self._answer_step else "reasoning"
             raise StanceError(
                 f"The model was still thinking after {self._new_tokens(step)} tokens on "
                 f"{unfinished} of {len(results)} rows of the {step.name!r} step. Raise "
-                f"stance_{kind}_tokens in --metadata, or turn thinking off."
+                f"stance_{kind}_tokens in --metadata (--{kind}-tokens for stance label), or turn "
+                "thinking off."
             )
         for transcript, result in zip(self._transcripts, results, strict=True):
             transcript.steps[step.name] = result
@@ -96,14 +101,23 @@ class SchemeRun:
             elif step is self._answer_step:
                 transcript.label = extract_label(result.visible)
 
-    def finish(self) -> list[Transcript]:
+    def finish(self, *, with_probabilities: bool = False) -> list[Transcript]:
+        """`with_probabilities` also scores the words of a generated answer, keeping its label."""
         while self._pending:
             request = self.next_request()
             if isinstance(request, Scoring):
                 self.record(self._model.score(request))
             else:
                 self.record(self._model.generate(request))
+                if with_probabilities and not self._pending:
+                    self._add_probabilities(request.prompts)
         return self._transcripts
+
+    def _add_probabilities(self, prompts: Sequence[str]) -> None:
+        words = self._renderer.words
+        scored = self._model.score(Scoring(prompts, list(words.stances)))
+        for transcript, result in zip(self._transcripts, scored, strict=True):
+            transcript.probabilities = stance_probabilities(result.by_word, words)
 
     def _is_scored(self, step: Step) -> bool:
         return self._likelihood and step is self._answer_step

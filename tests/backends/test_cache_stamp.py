@@ -4,6 +4,7 @@ import pytest
 from lm_eval.api.registry import get_model
 
 from lm_eval_stance import StanceError
+from lm_eval_stance.backends import traits
 from tests import tiny_models
 from tests.support import ScriptedLM, evaluate, records
 
@@ -77,3 +78,14 @@ def test_a_backend_like_vllm_is_known_by_its_arguments_and_files(run, tmp_path):
     save_adapter(tmp_path / "adapter", seed=1)
     with pytest.raises(StanceError, match="another model"):
         run(like_vllm())
+
+
+def test_a_new_commit_under_the_same_name_is_another_model(tmp_path, monkeypatch):
+    """As for vLLM, whose weights cannot be hashed."""
+    options = {"limit": 1, "use_cache": str(tmp_path / "cache")}
+    for commit in (None, "a", "a", None):  # the first is a cache that recorded none
+        monkeypatch.setattr(traits, "hub_commit", lambda _, commit=commit: commit)
+        evaluate(ScriptedLM(), "stance_demo_fsp", **options)
+    monkeypatch.setattr(traits, "hub_commit", lambda _: "b")
+    with pytest.raises(StanceError, match="another model"):
+        evaluate(ScriptedLM(), "stance_demo_fsp", **options)

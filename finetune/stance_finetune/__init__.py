@@ -1,0 +1,1 @@
+"""The LoRA trainer behind `stance finetune`."""

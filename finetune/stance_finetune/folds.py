@@ -1,0 +1,92 @@
+"""Leave-one-dataset-out: an adapter for each dataset, scored on it beside the base model."""
+
+import gc
+import json
+import sys
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from tabulate import tabulate
+
+from lm_eval_stance.backends.loading import ModelSpec
+from lm_eval_stance.backends.processes import launched
+from lm_eval_stance.data.catalog import DATASETS
+from lm_eval_stance.errors import StanceError
+from lm_eval_stance.harness.sweep import Sweep
+from lm_eval_stance.harness.task_names import expand
+from lm_eval_stance.provenance import RECORD_FILE, changed_settings, parse_record
+from stance_finetune.examples import SCHEME
+from stance_finetune.job import Job, finetune
+
+
+def run_folds(
+    job: Job, output: Path, *, limit: int | None, wording: Path, overwrite: bool
+) -> str | None:
+    """The table of scores, in the main process."""
+    folds = {dataset.name: replace(job, hold_out=dataset) for dataset in job.train}
+    if files := [name for name in folds if name not in DATASETS]:
+        raise StanceError(f"--hold-out all takes datasets only, and {files[0]} is a file.")
+    if (output / "adapter_config.json").exists():
+        raise StanceError(f"{output} holds an adapter. Give the folds a folder of their own.")
+    pending = [name for name in folds if not _is_finished(folds[name], output / name, overwrite)]
+    sweep = Sweep(output / "results", limit, {"stance_wording": str(wording)})
+    tuned: dict[str, Any] = {}
+    for number, name in enumerate(folds, 1):
+        state = "training" if name in pending else "already trained"
+        print(f"Fold {number} of {len(folds)}, without {name}: {state}", file=sys.stderr)
+        if name in pending:
+            finetune(folds[name], output / name, overwrite=overwrite)
+            gc.collect()
+        tuned |= _scores(sweep, replace(job.model, adapter=str(output / name)), [name])
+    base = _scores(sweep, job.model, list(folds))
+    return _table(base, tuned) if launched().is_main_process else None
+
+
+def _is_finished(fold: Job, folder: Path, overwrite: bool) -> bool:
+    settings = fold.settings(fold.pool())
+    if not (folder / RECORD_FILE).is_file():
+        return False
+    record = parse_record((folder / RECORD_FILE).read_bytes(), folder)
+    changed = changed_settings(record.model_dump(), settings)
+    if changed and not overwrite:
+        raise StanceError(
+            f"{folder} holds an adapter trained with another {changed[0]}. Give another --output, "
+            "or --overwrite."
+        )
+    return not changed
+
+
+def _scores(sweep: Sweep, model: ModelSpec, datasets: list[str]) -> dict[str, Any]:
+    tasks = {f"stance_{name}_{SCHEME}": name for name in datasets}
+    scores = {}
+    for outcome in sweep.run([model], expand(tasks)):
+        if outcome.error:
+            raise StanceError(f"{model.label} failed on {outcome.task}: {outcome.error}")
+        if outcome.results:
+            results = json.loads(outcome.results.read_bytes())["results"]
+            scores[tasks[outcome.task]] = results[outcome.task]
+    return scores
+
+
+def _table(base: dict[str, Any], tuned: dict[str, Any]) -> str:
+    def f1(scores: Any) -> float:
+        return float(scores["macro_f1,stance"])
+
+    def shown(scores: Any) -> str:
+        error = scores["macro_f1_stderr,stance"]
+        return f"{f1(scores):.3f}" + (f" ± {error:.3f}" if isinstance(error, float) else "")
+
+    rows = [
+        [name, f"{tuned[name]['sample_len']:,}", *map(shown, pair)]
+        + [f"{f1(pair[1]) - f1(pair[0]):+.3f}"]
+        + [f"{scores['valid_rate,stance']:.3f}" for scores in pair]
+        for name in tuned
+        for pair in [(base[name], tuned[name])]
+    ]
+    before, after = (fmean(map(f1, scores.values())) for scores in (base, tuned))
+    rows.append(["mean", "", f"{before:.3f}", f"{after:.3f}", f"{after - before:+.3f}", "", ""])
+    headers = ("held out", "rows", "base", "adapter", "change", "base valid", "adapter valid")
+    table = tabulate(rows, headers, "github", disable_numparse=True)
+    return f"Macro-F1 ± standard error on the held-out dataset, with {SCHEME}:\n\n{table}"

@@ -1,0 +1,109 @@
+"""`stance label`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from lm_eval_stance.cli import options
+from lm_eval_stance.errors import StanceError
+from lm_eval_stance.labelling.defaults import DEFAULT_MODEL, DEFAULT_SCHEME
+
+_MANY_UNLABELLED = 0.1
+
+
+def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
+    parser = add_parser("label", help="label the posts in a table")
+    add = parser.add_argument
+    add("file", type=options.path, help="CSV, TSV, JSON Lines, Parquet or xlsx")
+    add("--output", type=options.path, metavar="FILE", help="in any of those formats")
+    options.add_table_options(parser)
+    add("--model", default=DEFAULT_MODEL, help=f"default: {DEFAULT_MODEL}")
+    add("--adapter", metavar="FOLDER", help="a LoRA adapter for that model")
+    add(
+        "--scheme",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help=f"one scheme, or several to vote (default: {DEFAULT_SCHEME})",
+    )
+    add("--demonstrations", metavar="FILE", help="labelled posts for fsp, or a dataset's name")
+    add("--wording", type=options.path, metavar="FILE", help="your own prompts")
+    add("--stance-column", default="stance", metavar="NAME", help="the new columns' name")
+    add("--no-probabilities", action="store_true", help="skip the second pass that gives them")
+    add("--calibrate", action="store_true", help="only if the stances are about equally common")
+    add("--answer-tokens", type=options.positive, metavar="N")
+    add("--reasoning-tokens", type=options.positive, metavar="N")
+    options.add_model_options(parser)
+    options.add_backend_options(parser)
+    add("--dry-run", action="store_true", help="show one prompt and the size of the job")
+    add("--overwrite", action="store_true", help="replace the output, or another job's progress")
+    parser.set_defaults(run=_label)
+
+
+def _label(arguments: Namespace) -> None:
+    from lm_eval_stance.data.posts import Layout
+    from lm_eval_stance.data.tables.table import Table
+
+    if not arguments.output and not arguments.dry_run:
+        raise StanceError("Name the file to write with --output.")
+    if bool(arguments.target) == bool(arguments.target_column):
+        raise StanceError("Give either --target, for all rows, or --target-column.")
+    text = arguments.text_column or "text"
+    layout = Layout(text, arguments.target, arguments.target_column, arguments.context_column)
+    table = Table(arguments.file, [text], sheet=arguments.sheet, encoding=arguments.encoding)
+    layout.reader(table.columns, table.path)
+
+    # torch takes seconds to import, so it waits until the file is known to be good.
+    from lm_eval_stance.backends.loading import ModelSpec, parse_pairs
+    from lm_eval_stance.labelling.job import FileJob
+    from lm_eval_stance.labelling.method import Method
+    from lm_eval_stance.labelling.preview import preview
+
+    method = Method(
+        layout,
+        options.split_names(arguments.scheme or [DEFAULT_SCHEME]),
+        words=arguments.words or "for/against",
+        target_field=arguments.target_field,
+        demonstrations=arguments.demonstrations,
+        wording=arguments.wording,
+        probabilities=not arguments.no_probabilities,
+        calibrate=arguments.calibrate,
+        answer_tokens=arguments.answer_tokens,
+        reasoning_tokens=arguments.reasoning_tokens,
+        stance_column=arguments.stance_column,
+    )
+    spec = ModelSpec(
+        arguments.model,
+        arguments.backend or "hf",
+        parse_pairs(arguments.model_args),
+        arguments.adapter,
+        arguments.apply_chat_template,
+        arguments.batch_size or "auto",
+        arguments.device,
+    )
+    job = FileJob(table, method, spec)
+    if arguments.output:
+        job.check_output(arguments.output, overwrite=arguments.overwrite)
+    if arguments.dry_run:
+        print(preview(job))
+    elif record := job.run(arguments.output, overwrite=arguments.overwrite):
+        _summarise(record, arguments.output)
+
+
+def _summarise(record: dict[str, Any], output: Path) -> None:
+    def counted(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items())) or "none"
+
+    rows, labelled = sum(record["statuses"].values()), sum(record["stances"].values())
+    print(f"Wrote {rows:,} rows to {output}. Status: {counted(record['statuses'])}.")
+    print(f"Labels: {counted(record['stances'])}. These counts carry the model's bias.")
+    print(f"To measure and correct it, start with: stance sample {output} --output to_check.xlsx")
+    if rows - labelled > _MANY_UNLABELLED * rows:
+        column = record["stance_column"]
+        print(
+            f"warning: {rows - labelled:,} of {rows:,} rows have no label. Read {column}_status "
+            f"and {column}_word; a chat model may need --apply-chat-template.",
+            file=sys.stderr,
+        )

@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--model-args",
+        "--model_args",
+        default="",
+        metavar="KEY=VALUE,...",
+        help="more of lm-eval's model arguments, such as dtype=float32 or revision=COMMIT",
+    )
+    parser.add_argument(
+        "--apply-chat-template",
+        "--apply_chat_template",
+        action="store_true",
+        help="put each prompt into the model's chat template",
+    )
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+
+
+def add_backend_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--backend", help="lm-eval's --model, such as vllm (default: hf)")
+    parser.add_argument("--batch-size", "--batch_size", metavar="N", help="default: auto")
+
+
+def add_table_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading your own file").add_argument
+    add("--text-column", metavar="NAME", help="default: text")
+    add("--target", metavar="TEXT", help="what the stance is toward, in every row")
+    add("--target-column", metavar="NAME", help="or the column that says so")
+    add("--context-column", metavar="NAME", help="the post that each one replies to")
+    add("--words", metavar="PAIR", help="for/against (the default) or supports/denies")
+    add("--target-field", metavar="NAME", help="what a prompt calls the target, such as policy")
+    add("--sheet", metavar="NAME", help="which sheet of a workbook")
+    add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
+
+
+def add_label_map(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--label-map",
+        default="",
+        metavar="LABEL=STANCE,...",
+        help="what unusual labels mean, such as 1=agree,-1=disagree,0=neutral",
+    )
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def positive(text: str) -> int:
+    digits = text.replace(",", "").replace("_", "")
+    if not digits.isdecimal() or int(digits) < 1:
+        raise ArgumentTypeError(f"must be a whole number above 0, not {text!r}")
+    return int(digits)
+
+
+def seed(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise ArgumentTypeError(f"must be a whole number from 0 to {2**32 - 1}, not {text!r}")
+    return int(text)
+
+
+def split_names(arguments: Iterable[str]) -> list[str]:
+    """Names given with commas or spaces between them, each once."""
+    return list(dict.fromkeys(" ".join(arguments).replace(",", " ").split()))

@@ -1,0 +1,36 @@
+"""`stance report`."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+
+def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
+    parser = add_parser("report", help="make a leaderboard and a report from lm-eval's output")
+    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
+    parser.add_argument(
+        "--output",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="an .html, .csv or .md file to write; repeat for several",
+    )
+    parser.set_defaults(run=_report)
+
+
+def _report(arguments: Namespace) -> None:
+    from lm_eval_stance.escaping import printable
+    from lm_eval_stance.report import exports
+    from lm_eval_stance.report.build import build_report
+
+    for path in arguments.output:
+        exports.check_output(path)
+    report = build_report(arguments.folders)
+    for note in report.skipped:
+        print(f"skipped {printable(note)}", file=sys.stderr)
+    print(exports.as_text(report))
+    for path in arguments.output:
+        exports.write(report, path)
+        print(f"Wrote {path}", file=sys.stderr)

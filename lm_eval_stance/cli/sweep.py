@@ -1,0 +1,80 @@
+"""`stance sweep`."""
+
+import json
+import sys
+from argparse import Action, ArgumentParser, Namespace
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from lm_eval_stance.cli import options
+from lm_eval_stance.errors import StanceError
+
+
+class _AddModel(Action):
+    def __call__(self, parser: ArgumentParser, found: Namespace, name: Any, *_: Any) -> None:
+        found.models = [*(found.models or []), {"model": name, "adapters": []}]
+
+
+class _AddAdapter(Action):
+    def __call__(self, parser: ArgumentParser, found: Namespace, name: Any, *_: Any) -> None:
+        if not found.models:
+            parser.error("--adapter goes after the --model that it belongs to")
+        found.models[-1]["adapters"].append(name)
+
+
+def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
+    parser = add_parser("sweep", help="run models on tasks, skipping what is finished")
+    add = parser.add_argument
+    add("file", nargs="?", help="a YAML sweep file, or `paper` for the paper's study")
+    add("--model", action=_AddModel, dest="models", metavar="NAME", help="repeat for each model")
+    add("--adapter", action=_AddAdapter, help="also run the last --model with this adapter")
+    add("--tasks", nargs="+", action="extend", metavar="NAME", help="tasks, groups or tags")
+    add("--output", type=Path, default=Path("runs"), metavar="FOLDER", help="default: runs")
+    add("--limit", type=options.positive, metavar="N", help="score N rows of each task")
+    options.add_model_options(parser)
+    options.add_backend_options(parser)
+    add("--metadata", default="{}", metavar="JSON", help="as in lm_eval")
+    add("--gen-kwargs", "--gen_kwargs", default="", metavar="KEY=VALUE,...", help="as in lm_eval")
+    add("--dry-run", action="store_true", help="print the size of the work that is left")
+    parser.set_defaults(run=_sweep)
+
+
+def _sweep(arguments: Namespace) -> None:
+    from lm_eval_stance.backends.loading import parse_pairs
+    from lm_eval_stance.harness.sweep import Sweep
+    from lm_eval_stance.harness.sweep_plan import load_plan
+    from lm_eval_stance.harness.sweep_size import describe_size
+    from lm_eval_stance.harness.task_names import expand
+
+    try:
+        metadata = dict(json.loads(arguments.metadata))
+    except (TypeError, ValueError):
+        raise StanceError("""--metadata takes JSON, such as '{"key": 1}'.""") from None
+    as_given = ("models", "limit", "backend", "apply_chat_template", "batch_size", "device")
+    flags = {name: getattr(arguments, name) for name in as_given} | {
+        "tasks": options.split_names(arguments.tasks or []),
+        "model_args": parse_pairs(arguments.model_args),
+        "gen_kwargs": parse_pairs(arguments.gen_kwargs, "--gen-kwargs"),
+        "metadata": metadata,
+    }
+    plan = load_plan(arguments.file, {name: value for name, value in flags.items() if value})
+    models, tasks = plan.specs(), expand(plan.tasks)
+    sweep = Sweep(arguments.output.expanduser(), plan.limit, plan.metadata, plan.gen_kwargs)
+    if arguments.dry_run:
+        print(describe_size(sweep, models, tasks))
+        return
+
+    outcomes = sweep.run(models, tasks)
+    failures = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.error:
+            failures[outcome.model.label, outcome.error].append(outcome.task)
+    for (model, error), names in failures.items():
+        failed = names[0] if len(names) == 1 else f"{len(names)} tasks"
+        print(f"FAILED {model} on {failed}: {error}", file=sys.stderr)
+    if failures:
+        count = sum(map(len, failures.values()))
+        raise StanceError(f"{count} of {len(outcomes)} runs failed. Run it again to retry those.")
+    print(f"All {len(outcomes)} runs are finished. Next: stance report {arguments.output}")

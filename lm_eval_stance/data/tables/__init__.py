@@ -1,0 +1,1 @@
+"""Users' tables, read and written a row at a time: CSV, TSV, JSON Lines, Parquet and xlsx."""

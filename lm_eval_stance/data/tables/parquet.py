@@ -1,0 +1,58 @@
+"""Parquet."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lm_eval_stance.data.tables.cells import ABSENT, Cells, Grid, as_text
+
+_BATCH_ROWS = 10_000
+_TYPES = {
+    frozenset({bool}): pa.bool_(),
+    frozenset({int}): pa.int64(),
+    frozenset({float}): pa.float64(),
+    frozenset({int, float}): pa.float64(),
+    frozenset({date}): pa.date32(),
+    frozenset({datetime}): pa.timestamp("us"),
+}
+
+
+def read(path: Path) -> Grid:
+    def rows() -> Iterator[Cells]:
+        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
+            for batch in file.iter_batches(_BATCH_ROWS):
+                yield from map(
+                    list, zip(*(each.to_pylist() for each in batch.columns), strict=True)
+                )
+
+    schema = pq.read_schema(path)
+    return Grid(schema.names, lambda: enumerate(rows(), 1), typed_by_hand=False, schema=schema)
+
+
+def write(
+    path: Path, columns: Sequence[str], rows: Iterable[Cells], kinds: Sequence[set[type]], kept: Any
+) -> None:
+    """`kept` is the schema of the leading columns, if they came from Parquet.
+
+    Any other column keeps its Python type if it has just one, and is text otherwise.
+    """
+    fields = list(kept or ())
+    fields += [
+        pa.field(name, _TYPES.get(frozenset(found), pa.string()))
+        for name, found in list(zip(columns, kinds, strict=True))[len(fields) :]
+    ]
+    schema, remaining = pa.schema(fields, kept.metadata if kept else None), iter(rows)
+    with pq.ParquetWriter(path, schema) as writer:
+        while batch := list(islice(remaining, _BATCH_ROWS)):
+            arrays = map(_array, zip(*batch, strict=True), schema.types)
+            writer.write_batch(pa.record_batch(list(arrays), schema=schema))
+
+
+def _array(cells: Sequence[Any], kind: Any) -> Any:
+    converted = as_text if kind == pa.string() else lambda cell: cell
+    return pa.array([None if c is None or c is ABSENT else converted(c) for c in cells], kind)

@@ -1,0 +1,40 @@
+"""Writing a file so that it is either whole or as it was."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lm_eval_stance.errors import StanceError
+
+
+def check_writable(path: Path) -> None:
+    """Before the work, so that none is lost."""
+    if path.is_dir():
+        raise StanceError(f"Cannot write {path}: it is a folder. Give a file's name.")
+    with _explained(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+        if path.exists():
+            path.open("ab").close()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` if all goes well."""
+    staged = path.with_name(f".writing-{os.getpid()}-{path.name}")
+    try:
+        with _explained(path):
+            yield staged
+            staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StanceError(f"Cannot write {path}: {error.strerror or error}.") from error

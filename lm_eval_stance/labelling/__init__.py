@@ -1,0 +1,1 @@
+"""`stance label`, `stance sample` and `stance shares`: a user's posts, labelled and counted."""

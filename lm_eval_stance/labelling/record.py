@@ -1,0 +1,46 @@
+"""What a methods section needs to say of a set of labels."""
+
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from lm_eval_stance.backends import traits
+from lm_eval_stance.backends.loading import ModelSpec
+from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.data.posts import SIDE_FORMAT_VERSION
+from lm_eval_stance.labelling.labeller import Labeller
+from lm_eval_stance.labelling.method import Method
+from lm_eval_stance.labelling.verdicts import Verdicts
+
+_PACKAGES = ("lm_eval_stance", "lm_eval", "transformers")
+
+
+def loaded_facts(model: HarnessModel, labeller: Labeller) -> dict[str, Any]:
+    """What is known only once the model has loaded."""
+    backend = model.backend
+    return {
+        "revision": traits.hub_commit(backend),
+        "dtype": str(backend.model.dtype).removeprefix("torch.") if traits.is_hf(backend) else None,
+        "adapters": [{"name": a.name, "weights_hash": a.weights_hash} for a in labeller.adapters],
+        "probabilities": labeller.gives_probabilities,
+        "answer_tokens": labeller.budgets.answer,
+        "reasoning_tokens": labeller.budgets.reasoning,
+    }
+
+
+def labelling_record(
+    spec: ModelSpec, method: Method, loaded: dict[str, Any], verdicts: Verdicts
+) -> dict[str, Any]:
+    return {
+        "format_version": SIDE_FORMAT_VERSION,
+        "date": datetime.now(UTC).date().isoformat(),
+        "versions": {name: version(name) for name in _PACKAGES},
+        "model": spec.name,
+        "backend": spec.backend,
+        "model_args": spec.public_args,
+        "apply_chat_template": spec.apply_chat_template,
+        **method.record(),
+        **loaded,
+        "statuses": dict(verdicts.statuses),
+        "stances": dict(verdicts.stances),
+    }

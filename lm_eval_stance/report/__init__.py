@@ -1,0 +1,1 @@
+"""`stance report`: a leaderboard and a page of analyses, from lm-eval output."""

@@ -1,0 +1,137 @@
+"""A board's other tables, and the figures for one run."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lm_eval_stance.labels import STANCES
+from lm_eval_stance.metrics import score
+from lm_eval_stance.report import answer_length
+from lm_eval_stance.report.boards import Board
+from lm_eval_stance.report.build import Report
+from lm_eval_stance.report.resampling import Comparison
+from lm_eval_stance.report.runs import NO_ANSWER, Answers, Run
+from lm_eval_stance.report.tables import MISSING, Table, interval, number, verdict
+
+MOST_TARGETS = 100
+# Every pair would grow with the square of the number of models.
+BEST_COMPARED = 10
+
+
+def on_valid_answers(run: Run, metric: str) -> float | None:
+    if run.answers is None:
+        return run.scores[metric] if run.scores["valid_rate"] == 1 else None
+    counts = run.answers.counts
+    counts[:, NO_ANSWER] = 0
+    return score(metric, counts) if counts.any() else None
+
+
+def mean_words(run: Run) -> float | None:
+    return float(run.answers.words.mean()) if run.answers and run.mode == "generated" else None
+
+
+def written_answers(board: Board) -> dict[str, list[Answers]]:
+    """By entry, from the runs that generated text and have no caveat."""
+    found = defaultdict(list)
+    for run in board.runs:
+        if run.answers and run.mode == "generated" and not run.caveats:
+            found[run.label].append(run.answers)
+    return dict(sorted(found.items()))
+
+
+def length_table(board: Board) -> Table:
+    groups = list(written_answers(board).items())
+    if len(groups) > 1:
+        groups.append(("all models", [each for _, runs in groups for each in runs]))
+    rows = [
+        [
+            name,
+            f"{found.answers:,}",
+            f"{found.mean_words:.2f}",
+            f"{found.valid_answers:,}",
+            number(found.correlation, "+.3f"),
+        ]
+        for name, runs in groups
+        for found in [answer_length.length(runs)]
+    ]
+    headers = ["model", "answers", "mean words", "valid answers", "correlation with being right"]
+    note = "Pearson's r, among valid answers. It is n/a where length or rightness never varies."
+    return Table("Answer length", headers, rows, [note])
+
+
+def adapter_table(report: Report, board: Board) -> Table:
+    rows = []
+    for column, runs in board.columns.items():
+        by_entry = {(run.entry, run.variant): run for run in runs}
+        for run in (each for each in runs if each.entry.adapter):
+            base = by_entry.get((run.entry.base, run.variant))
+            cells = [MISSING, interval(report.resampler.estimate([run])), "", ""]
+            if base:
+                test = report.resampler.compare([run], [base])
+                change = f"{run.scores['macro_f1'] - base.scores['macro_f1']:+.3f}"
+                cells[0] = interval(report.resampler.estimate([base]))
+                cells[2:] = interval(test.difference, "+.3f") if test else change, verdict(test)
+            rows.append([run.label, column, run.variant, *cells, "; ".join(run.caveats)])
+    headers = ["adapter", "dataset", "scheme", "base", "with adapter", "change", "test", "notes"]
+    return Table("Adapters beside their base models", headers, rows).without_empty_columns()
+
+
+def scheme_table(report: Report, board: Board) -> Table:
+    groups = defaultdict(list)
+    for line in board.ranked:  # best first
+        groups[line.first.label, line.first.mode].append(line.over(board.averaged))
+    rows = []
+    for (label, _), lines in groups.items():
+        if len(lines) > 1:
+            best, worst = (report.resampler.estimate(lines[end]).value for end in (0, -1))
+            mean = report.resampler.estimate([run for runs in lines for run in runs])
+            ends = [f"{best:.3f} {lines[0][0].variant}", f"{worst:.3f} {lines[-1][0].variant}"]
+            rows.append([label, str(len(lines)), interval(mean), *ends, f"{best - worst:.3f}"])
+    headers = ["model", "schemes", "mean over them [95%]", "best", "worst", "range"]
+    note = "Macro-F1. Means over different sets of schemes are not comparable."
+    return Table("How far each model moves across schemes", headers, rows, [note])
+
+
+def confusion_table(answers: Answers) -> Table:
+    counts = answers.counts.tolist()
+    rows = [[gold, *(f"{n:,}" for n in row)] for gold, row in zip(STANCES, counts, strict=True)]
+    headers = ["gold, by answer", *STANCES, "unreadable"]
+    return Table("Confusion matrix", headers, rows, ["Scores count unreadable answers as neutral."])
+
+
+def target_table(answers: Answers) -> Table:
+    names, places = answers.rows.targets
+    cells = places * 12 + answers.rows.cells(answers.labels)
+    counts = np.bincount(cells, minlength=len(names) * 12).reshape(-1, 3, 4)
+    largest = np.argsort(-counts.sum((1, 2)), kind="stable")[:MOST_TARGETS]
+    metrics = ("macro_f1", "f_avg", "acc")
+    rows = [
+        [names[at], f"{counts[at].sum():,}", *(f"{score(m, counts[at]):.3f}" for m in metrics)]
+        for at in largest
+    ]
+    notes = ["A stance that a target lacks has an F1 of 0."]
+    notes += [f"The {MOST_TARGETS} largest of {len(names):,} targets."] * (len(names) > len(rows))
+    return Table("By target", ["target", "rows", "macro-F1", "F_avg", "accuracy"], rows, notes)
+
+
+@dataclass(frozen=True)
+class Pair:
+    better: Run
+    worse: Run
+    comparison: Comparison
+
+
+def paired_tests(report: Report, board: Board) -> Iterator[Pair]:
+    """On each dataset: models under one scheme, and schemes of one model."""
+    groupings: list[Callable[[Run], Hashable]] = [lambda run: run.variant, lambda run: run.entry]
+    for runs in board.columns.values():
+        best_first = sorted(runs, key=lambda run: -run.scores["macro_f1"])
+        for key in groupings:
+            groups: dict[Hashable, list[Run]] = defaultdict(list)
+            for run in best_first:
+                for better in groups[key(run)][:BEST_COMPARED]:
+                    if comparison := report.resampler.compare([better], [run]):
+                        yield Pair(better, run, comparison)
+                groups[key(run)].append(run)

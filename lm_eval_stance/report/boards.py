@@ -1,0 +1,108 @@
+"""Sorts runs into boards. Only runs on one board are ever ranked, averaged or compared."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+
+from lm_eval_stance.data.catalog import DATASETS
+from lm_eval_stance.prompts.wording import load_wording
+from lm_eval_stance.provenance import wording_hash
+from lm_eval_stance.report.runs import Entry, Run
+
+
+@dataclass(eq=False)
+class Line:
+    """One entry under one scheme, across a board's columns."""
+
+    runs: dict[str, Run] = field(default_factory=dict)
+
+    @property
+    def first(self) -> Run:
+        return next(iter(self.runs.values()))
+
+    def over(self, columns: Sequence[str]) -> list[Run]:
+        """Its runs in all of those columns, or none if it lacks any."""
+        complete = all(column in self.runs for column in columns)
+        return [self.runs[column] for column in columns] if complete else []
+
+
+@dataclass(eq=False)
+class Board:
+    title: str
+    columns: dict[str, list[Run]]  # runs on exactly the same rows, by their dataset's name
+
+    @cached_property
+    def runs(self) -> list[Run]:
+        return [run for runs in self.columns.values() for run in runs]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        lines: dict[tuple[Entry, str], Line] = defaultdict(Line)
+        for column, runs in self.columns.items():
+            for run in runs:
+                lines[run.entry, run.variant].runs[column] = run
+        return sorted(lines.values(), key=lambda line: (line.first.label, line.first.variant_order))
+
+    @cached_property
+    def averaged(self) -> tuple[str, ...]:
+        """The columns of the mean: those that most lines have, so one extra run unranks none."""
+        coverage = Counter(tuple(line.runs) for line in self.lines)
+        return max(coverage, key=lambda columns: (coverage[columns], len(columns)))
+
+    @cached_property
+    def ranked(self) -> list[Line]:
+        """Complete lines with no caveat, best first."""
+        complete = {line: runs for line in self.lines if (runs := line.over(self.averaged))}
+        clean = [line for line, runs in complete.items() if not any(run.caveats for run in runs)]
+        return sorted(clean, key=lambda line: -fmean(r.scores["macro_f1"] for r in complete[line]))
+
+
+def make_boards(runs: Sequence[Run]) -> tuple[list[Board], list[str]]:
+    """The boards, largest first, and a line for each run that a later one replaces."""
+    limited = {(run.entry, run.limit) for run in runs if run.rows < run.all_rows}
+    sorted_runs: dict[tuple[str, str, str], dict[object, Run]] = defaultdict(dict)
+    replaced = []
+    for run in sorted(runs, key=lambda run: run.date, reverse=True):
+        rows = _which_rows(run, (run.entry, run.limit) in limited)
+        board = sorted_runs[rows, run.version, run.wording_hash]
+        newer = board.setdefault((run.entry, run.variant, _column(run)), run)
+        if newer is not run:
+            replaced.append(f"{run.source}: {run.dataset} {run.variant} is newer in {newer.source}")
+
+    default_wording, boards = wording_hash(load_wording()), []
+    for (rows, version, wording), kept in sorted_runs.items():
+        worded = "default wording" if wording == default_wording else f"wording {wording[:7]}"
+        title = f"{rows}; task version {version}; {worded}"
+        boards.append(Board(title, _columns(list(kept.values()))))
+    return sorted(boards, key=lambda board: (-len(board.runs), board.title)), replaced
+
+
+def _which_rows(run: Run, limit_cut_others: bool) -> str:
+    if run.chosen_rows and run.rows < run.all_rows:
+        return f"Rows chosen with --samples ({run.chosen_rows.removesuffix('.json')[-12:]})"
+    # A dataset smaller than the limit stays with the rest of its sweep.
+    if run.limit is None or not limit_cut_others:
+        return "All rows"
+    return f"First {run.limit:,.0f} rows" if run.limit >= 1 else f"First {run.limit:.2%} of rows"
+
+
+def _column(run: Run) -> tuple[str, str, int]:
+    return run.dataset, run.data_hash, run.rows
+
+
+def _columns(runs: list[Run]) -> dict[str, list[Run]]:
+    grouped = defaultdict(list)
+    for run in sorted(runs, key=lambda run: (run.label, run.variant_order)):
+        grouped[_column(run)].append(run)
+    order = {name: place for place, name in enumerate(DATASETS)}
+    uses = Counter(name for name, _, _ in grouped)
+    return {
+        name if uses[name] == 1 else f"{name} ({data[:7]}, {rows:,} rows)": grouped[
+            name, data, rows
+        ]
+        for name, data, rows in sorted(
+            grouped, key=lambda key: (order.get(key[0], len(order)), key)
+        )
+    }

@@ -1,0 +1,55 @@
+"""Reads folders of lm-eval output into everything that the report shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.report.boards import Board, make_boards
+from lm_eval_stance.report.entries import name_entries
+from lm_eval_stance.report.references import Referee, References
+from lm_eval_stance.report.resampling import Resampler
+from lm_eval_stance.report.results import read_results
+from lm_eval_stance.report.runs import Run
+from lm_eval_stance.report.samples import read_answers
+
+# Of the page, shared evenly between the runs. Base64 adds a third.
+_ERROR_BYTES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Report:
+    boards: list[Board]
+    resampler: Resampler
+    references: dict[tuple[Board, str], References | None]  # by board and column
+    skipped: list[str]
+
+
+def build_report(folders: Sequence[Path]) -> Report:
+    runs, skipped = read_results(folders)
+    if not runs:
+        why = f" Skipped {one_line(Exception(skipped[0]))}." if skipped else ""
+        raise StanceError(f"No stance results in {', '.join(map(str, folders))}.{why}")
+    name_entries(runs)
+    boards, replaced = make_boards(runs)
+    error_bytes = _ERROR_BYTES // sum(len(board.runs) for board in boards)
+    resampler, referee, references = Resampler(), Referee(), {}
+    for board in boards:
+        for column, same_rows in board.columns.items():
+            skipped += _read_samples(same_rows, error_bytes)
+            resampler.add(same_rows)
+            references[board, column] = referee.references(same_rows)
+    return Report(boards, resampler, references, list(dict.fromkeys(skipped + replaced)))
+
+
+def _read_samples(same_rows: Sequence[Run], error_bytes: int) -> list[str]:
+    rows, skipped = None, []
+    for run in same_rows:
+        try:
+            run.answers = read_answers(run, rows, error_bytes)
+            rows = run.answers.rows
+        except FileNotFoundError:  # run without --log_samples
+            continue
+        except (OSError, ValueError) as error:
+            skipped.append(f"{run.samples_file}: {one_line(error)}")
+    return skipped

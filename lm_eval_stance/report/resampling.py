@@ -1,0 +1,120 @@
+"""Intervals and paired tests. Both draw whole posts, since a post's rows are not independent."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lm_eval_stance.metrics import METRICS, Counts, Scores
+from lm_eval_stance.report.runs import Answers, Run
+
+DRAWS = 2000
+ALPHA = 0.05
+_DRAWS_AT_ONCE, _RUNS_AT_ONCE = 250, 100
+_Z = 1.959964
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None
+    high: float | None
+    from_posts: bool = True  # or from the harness's error, which takes rows as independent
+
+
+@dataclass(frozen=True)
+class Comparison:
+    difference: Estimate
+    p: float
+
+    @property
+    def is_tie(self) -> bool:
+        return self.p >= ALPHA
+
+
+@dataclass(frozen=True)
+class _Draws:
+    total: Counts
+    resampled: dict[str, Scores]  # by metric, over posts drawn with replacement
+    halves: NDArray[np.int32]  # the counts of a random half of the posts
+
+
+class Resampler:
+    """Runs on the same rows get the same draws, so their means and differences are paired."""
+
+    def __init__(self) -> None:
+        self._draws: dict[Run, _Draws] = {}
+
+    def add(self, same_rows: Sequence[Run]) -> None:
+        sampled = [(run, run.answers) for run in same_rows if run.answers]
+        for start in range(0, len(sampled), _RUNS_AT_ONCE):
+            runs, answers = zip(*sampled[start : start + _RUNS_AT_ONCE], strict=True)
+            seed = zlib.crc32(runs[0].data_hash.encode())
+            self._draws |= zip(runs, _draw(answers, seed), strict=True)
+
+    def estimate(self, runs: Sequence[Run], metric: str = "macro_f1") -> Estimate:
+        """The mean of the runs' scores, with its 95% interval."""
+        value = fmean(run.scores[metric] for run in runs)
+        if all(run in self._draws for run in runs):
+            return _percentiles(value, self._resampled(runs, metric))
+        errors = [error for run in runs if (error := run.standard_errors[metric]) is not None]
+        if len(errors) < len(runs) or len({run.data_hash for run in runs}) < len(runs):
+            return Estimate(value, None, None)  # shared rows cannot be allowed for
+        reach = _Z * math.hypot(*errors) / len(runs)
+        return Estimate(value, max(value - reach, 0), min(value + reach, 1), from_posts=False)
+
+    def compare(self, first: Sequence[Run], second: Sequence[Run]) -> Comparison | None:
+        """Mean macro-F1, first less second, by a test that swaps their answers on some posts."""
+        if not all(run in self._draws for run in (*first, *second)):
+            return None
+        f1 = METRICS["macro_f1"]
+        observed, swapped = 0.0, np.zeros(DRAWS)
+        for one, other in zip(first, second, strict=True):
+            a, b = self._draws[one], self._draws[other]
+            moved = a.halves - b.halves
+            observed += float(f1(a.total) - f1(b.total)) / len(first)
+            swapped += (f1(a.total - moved) - f1(b.total + moved)) / len(first)
+        as_large = int((np.abs(swapped) >= abs(observed) - 1e-12).sum())
+        differences = self._resampled(first, "macro_f1") - self._resampled(second, "macro_f1")
+        return Comparison(_percentiles(observed, differences), (as_large + 1) / (DRAWS + 1))
+
+    def _resampled(self, runs: Sequence[Run], metric: str) -> Scores:
+        return np.asarray(np.mean([self._draws[run].resampled[metric] for run in runs], axis=0))
+
+
+def _draw(answers: Sequence[Answers], seed: int) -> list[_Draws]:
+    rows = answers[0].rows
+    posts = int(rows.posts.max()) + 1
+    # Each run's counts by post, side by side, so that one product serves every run.
+    by_post = np.empty((posts, len(answers), 12), np.float32)
+    for place, each in enumerate(answers):
+        flat = np.bincount(rows.posts * 12 + rows.cells(each.labels), minlength=posts * 12)
+        by_post[:, place] = flat.reshape(posts, 12)
+
+    def totals(weights: NDArray[np.int64]) -> NDArray[np.int32]:
+        summed = weights.astype(np.float32) @ by_post.reshape(posts, -1)
+        return summed.astype(np.int32).reshape(len(weights), len(answers), 3, 4)
+
+    rng, resampled, halves = np.random.default_rng(seed), [], []
+    for _ in range(DRAWS // _DRAWS_AT_ONCE):
+        picks = (rng.integers(posts, size=posts) for _ in range(_DRAWS_AT_ONCE))
+        resampled.append(totals(np.stack([np.bincount(each, minlength=posts) for each in picks])))
+        halves.append(totals(rng.integers(2, size=(_DRAWS_AT_ONCE, posts))))
+    counts, half_counts = np.concatenate(resampled).astype(np.int64), np.concatenate(halves)
+    return [
+        _Draws(
+            each.counts,
+            {name: metric(counts[:, place]) for name, metric in METRICS.items()},
+            half_counts[:, place].copy(),
+        )
+        for place, each in enumerate(answers)
+    ]
+
+
+def _percentiles(value: float, draws: Scores) -> Estimate:
+    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
+    return Estimate(value, float(low), float(high))

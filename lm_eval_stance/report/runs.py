@@ -1,0 +1,122 @@
+"""What the report is made of: a model's scores on one task, and its answers row by row."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lm_eval_stance.data.records import Row
+from lm_eval_stance.data.splits import post_key
+from lm_eval_stance.labels import STANCES
+from lm_eval_stance.metrics import Counts
+from lm_eval_stance.prompts.schemes import SCHEMES
+
+Integers = NDArray[np.int32]
+NO_ANSWER = 3
+# How an answer was got, and what that adds to its scheme's name.
+MODES = {"generated": "", "likelihood": "_ll", "calibrated": "_ll calibrated"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model, with all the settings that could change its answers."""
+
+    model: str
+    adapter: str
+    adapter_weights: str
+    settings: tuple[tuple[str, str], ...]
+
+    @property
+    def base(self) -> Self:
+        return replace(self, adapter="", adapter_weights="")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows that some runs share, sorted by id."""
+
+    rows: list[Row]
+    gold: Integers
+    posts: Integers  # equal for rows with the same post
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> Self:
+        rows = sorted(rows, key=lambda row: row.id)
+        numbers: dict[str, int] = {}
+        posts = [numbers.setdefault(post_key(row.text), len(numbers)) for row in rows]
+        gold = [STANCES.index(row.label) for row in rows]
+        return cls(rows, np.array(gold, np.int32), np.array(posts, np.int32))
+
+    @cached_property
+    def targets(self) -> tuple[list[str], Integers]:
+        """Their names, and each row's place among them."""
+        places: dict[str, int] = {}
+        of_rows = [places.setdefault(row.target, len(places)) for row in self.rows]
+        return list(places), np.array(of_rows, np.int32)
+
+    def cells(self, answers: Integers) -> Integers:
+        """Each row's place in a flattened table of counts."""
+        return self.gold * 4 + answers
+
+    def counts(self, answers: Integers) -> Counts:
+        return np.bincount(self.cells(answers), minlength=12).reshape(3, 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A run's samples, in the order of `rows`."""
+
+    rows: Rows
+    labels: Integers  # a place in STANCES, or NO_ANSWER
+    words: Integers
+    other_words: Integers  # that name no stance
+    errors: bytes  # some wrong rows in full, as gzipped JSON Lines
+
+    @property
+    def counts(self) -> Counts:
+        return self.rows.counts(self.labels)
+
+    @property
+    def valid(self) -> NDArray[np.bool_]:
+        return self.labels < NO_ANSWER
+
+    @property
+    def right(self) -> NDArray[np.bool_]:
+        as_scored = np.where(self.valid, self.labels, STANCES.index("neutral"))
+        return np.asarray(as_scored == self.rows.gold)
+
+
+@dataclass(eq=False)
+class Run:
+    entry: Entry
+    dataset: str
+    scheme: str
+    mode: str
+    scores: dict[str, float]  # the harness's own
+    standard_errors: dict[str, float | None]
+    rows: int
+    all_rows: int
+    limit: float | None
+    chosen_rows: str | None  # stands for the --samples list, if there was one
+    version: str
+    data_hash: str
+    wording_hash: str
+    caveats: tuple[str, ...]  # why it cannot be ranked
+    shortened_rows: int
+    date: float
+    source: Path
+    samples_file: Path
+    label: str = ""  # of its entry
+    answers: Answers | None = field(default=None, repr=False)
+
+    @property
+    def variant(self) -> str:
+        return self.scheme + MODES[self.mode]
+
+    @property
+    def variant_order(self) -> tuple[int, int, str]:
+        known = [*SCHEMES, self.scheme]
+        return list(MODES).index(self.mode), known.index(self.scheme), self.scheme

@@ -1,0 +1,42 @@
+"""A table of text, and how figures are written in one."""
+
+from dataclasses import dataclass, field
+
+from lm_eval_stance.report.resampling import DRAWS, Comparison, Estimate
+
+MISSING = "missing"
+FROM_ROWS = (
+    "† From the harness's standard error, for want of samples. It runs small if posts recur."
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+
+    def without_empty_columns(self) -> "Table":
+        kept = [at for at in range(len(self.headers)) if any(row[at] for row in self.rows)]
+        headers, *rows = ([row[at] for at in kept] for row in (self.headers, *self.rows))
+        return Table(self.title, headers, rows, self.notes)
+
+
+def number(value: float | None, form: str = ".3f") -> str:
+    return "n/a" if value is None else format(value, form)
+
+
+def interval(estimate: Estimate, form: str = ".3f") -> str:
+    if estimate.low is None:
+        return format(estimate.value, form)
+    ends = f"[{estimate.low:{form}}, {estimate.high:{form}}]"
+    return f"{estimate.value:{form}} {ends}" + "†" * (not estimate.from_posts)
+
+
+def verdict(comparison: Comparison | None) -> str:
+    if comparison is None:
+        return "no samples"
+    p = "p<0.001" if comparison.p < 2 / (DRAWS + 1) else f"p={comparison.p:.3f}"
+    side = "ahead" if comparison.difference.value > 0 else "behind"
+    return f"{'tie' if comparison.is_tie else side}, {p}"

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_custom_coda_ll
+tag: [stance_custom_ll]
+dataset_name: custom
+scheme: coda

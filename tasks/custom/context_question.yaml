@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_custom_context_question
+tag: [stance_custom]
+dataset_name: custom
+scheme: context_question

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_custom_cot_ll
+tag: [stance_custom_ll]
+dataset_name: custom
+scheme: cot

@@ -1,0 +1,7 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_custom_fsp
+tag: [stance_custom]
+dataset_name: custom
+scheme: fsp
+num_fewshot: 5

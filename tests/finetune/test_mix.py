@@ -1,0 +1,77 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lm_eval_stance.data.catalog import BENCHMARK, DATASETS
+from lm_eval_stance.data.records import Row
+from lm_eval_stance.data.splits import post_key, published_rows
+from lm_eval_stance.labels import STANCES
+from stance_finetune.mix import draw_mix, training_pool
+from tests.finetune.jobs import recipe
+
+
+def pool(**sizes):
+    """Each post has two rows, spelt differently, and is in every dataset."""
+    return {
+        DATASETS[name]: [
+            Row(
+                f"{stance}{n}", f"{stance} {'Post' if n % 2 else ' POST'} {n // 2}", "t", "", stance
+            )
+            for stance, count in zip(STANCES, counts, strict=True)
+            for n in range(count)
+        ]
+        for name, counts in sizes.items()
+    }
+
+
+def keys(drawn):
+    return {post_key(row.text) for _, row in drawn}
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(
+    seed=st.integers(0, 99),
+    sizes=st.tuples(*[st.integers(10, 60)] * 3),
+    cap=st.integers(1, 900),
+    sampling=st.sampled_from(["natural", "balanced"]),
+)
+def test_no_post_is_on_both_sides_and_the_cap_holds(seed, sizes, cap, sampling):
+    rows, chosen = pool(semeval=sizes, srq=sizes[::-1]), recipe(max_rows=cap, sampling=sampling)
+    mix = draw_mix(rows, chosen, seed)
+    assert mix.validation and 0 < len(mix.training) <= cap
+    assert not keys(mix.training) & keys(mix.validation)
+    assert mix == draw_mix(rows, chosen, seed)
+
+
+def test_balanced_sampling_follows_the_weights_and_not_the_sizes():
+    weights = {"dataset_weights": {"srq": 2}, "stance_weights": {"neutral": 0.5}}
+    chosen = recipe(max_rows=750, validation_rows=6, **weights)
+    mix = draw_mix(pool(wtwt=(300, 200, 4000), srq=(40, 30, 30)), chosen, 0)
+    counts = Counter((dataset.name, row.label) for dataset, row in mix.training)
+    found = [counts[name, stance] for name in ("wtwt", "srq") for stance in STANCES]
+    assert found == [100, 100, 50, 200, 200, 100]
+
+
+def test_natural_sampling_shows_each_row_once_an_epoch():
+    chosen = recipe(sampling="natural", epochs=3, max_rows=None)
+    mix = draw_mix(pool(srq=(40, 10, 90)), chosen, 0)
+    assert set(Counter(row for _, row in mix.training).values()) == {3}
+
+
+@pytest.mark.parametrize("held_out", BENCHMARK)
+def test_no_held_out_or_test_post_is_trained_on(real_data, held_out):
+    train = [DATASETS[name] for name in BENCHMARK if name != held_out]
+    found = training_pool(train, DATASETS[held_out])
+    barred = [*published_rows(DATASETS[held_out]), *published_rows(DATASETS["semevaltest"])]
+    posts = {post_key(row.text) for rows in found.values() for row in rows}
+    assert len(found) == 5
+    assert not posts & {post_key(row.text) for row in barred}
+
+
+@pytest.mark.parametrize("held_out", [None, "srq"])
+def test_a_post_shared_with_clean_data_is_dropped(made_up_data, held_out):
+    (rows,) = training_pool([DATASETS["pheme"]], DATASETS.get(held_out)).values()
+    assert [row.text for row in rows if "pheme post" not in row.text] == []
+    assert len(rows) == 36

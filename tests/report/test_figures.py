@@ -1,0 +1,182 @@
+"""The report's figures, against the harness's, SciPy's and scikit-learn's."""
+
+import csv
+import json
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
+
+from lm_eval_stance.labels import STANCES
+from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.report import analyses, answer_length, paper
+from lm_eval_stance.report.build import build_report
+from tests.support import statement
+
+TASK, CUSTOM = "stance_demo_context_analyze", "stance_custom_context_analyze"
+
+
+def logged(results_file):
+    """Each row's document, raw answer and label, by id."""
+    (path,) = results_file.parent.glob("samples*")
+    samples = sorted(map(json.loads, path.open()), key=lambda sample: sample["doc"]["id"])
+    return [(each["doc"], each["resps"][0][0], each["acc"][1]) for each in samples]
+
+
+def macro_f1(gold, answers):
+    """Written out, since scikit-learn's is too slow to resample."""
+    gold, answers = np.asarray(gold), np.asarray(answers)
+    hits = [2 * ((gold == s) & (answers == s)).sum() for s in STANCES]
+    sizes = [(gold == s).sum() + (answers == s).sum() for s in STANCES]
+    return np.mean(np.divide(hits, np.maximum(sizes, 1)))
+
+
+@pytest.mark.parametrize("with_samples", [True, False])
+def test_the_exported_scores_are_the_harnesss(save_run, stance, tmp_path, with_samples):
+    path = save_run("a", TASK, f"{TASK}_ll", "stance_demo_cot_ll", with_samples=with_samples)
+    done = stance("report runs --output board.csv --output board.md")
+    harness = json.loads(path.read_text())["results"]
+    rows = list(csv.DictReader((tmp_path / "board.csv").open()))
+    assert (done.code, len(rows)) == (0, 5)
+    for row in rows:
+        task = f"stance_demo_{row['scheme']}" + "_ll" * (row["mode"] != "generated")
+        name = "calibrated" if row["mode"] == "calibrated" else "stance"
+        assert all(float(row[m]) == harness[task][f"{m},{name}"] for m in METRICS)
+        width = float(row["macro_f1_high"]) - float(row["macro_f1_low"])
+        assert width == pytest.approx(3.92 * harness[task][f"macro_f1_stderr,{name}"], rel=0.1)
+        for text in (done.out, (tmp_path / "board.md").read_text()):
+            assert f"{float(row['macro_f1']):.3f} [" in text
+            assert ("†" in text) != with_samples
+
+
+def test_the_analyses_of_one_run(save_run, tmp_path):
+    rows = logged(save_run("a", TASK))
+    (run,) = build_report([tmp_path]).boards[0].runs
+    valid = [(doc["label"], label, len(raw.split())) for doc, raw, label in rows if label]
+    gold, answers, words = map(np.array, zip(*valid, strict=True))
+    assert len(valid) < len(rows)
+    assert analyses.on_valid_answers(run, "acc") == pytest.approx(accuracy_score(gold, answers))
+    expected = f1_score(gold, answers, average="macro")
+    assert analyses.on_valid_answers(run, "macro_f1") == pytest.approx(expected)
+    shown = [list(map(int, row[1:4])) for row in analyses.confusion_table(run.answers).rows]
+    assert shown == confusion_matrix(gold, answers).tolist()
+
+    length = answer_length.length([run.answers])
+    assert length.correlation == pytest.approx(stats.pointbiserialr(gold == answers, words)[0])
+    assert length.mean_words == pytest.approx(np.mean([len(raw.split()) for _, raw, _ in rows]))
+    assert set(zip(run.answers.words, run.answers.other_words, strict=True)) == {
+        (1, 0),
+        (4, 3),
+        (4, 4),
+    }
+
+    by_target = defaultdict(list)
+    for doc, _, label in rows:
+        by_target[doc["target"]].append((doc["label"], label or "neutral"))
+    for target, _, _, f_avg, _ in analyses.target_table(run.answers).rows:
+        pairs = zip(*by_target.pop(target), strict=True)
+        assert (
+            f_avg == f"{f1_score(*pairs, labels=STANCES[:2], average='macro', zero_division=0):.3f}"
+        )
+    assert not by_target
+
+
+def scripted_pair(save_run, gold_file, copies):
+    """Two models of nearly equal skill, on 90 posts that each come `copies` times."""
+    rows = [(f"{n} http://t.co/{c}", "t", STANCES[n % 3]) for n in range(90) for c in range(copies)]
+    options = {"metadata": gold_file(rows)}
+    files = []
+    for name, wrong_every in (("a", 7), ("b", 4)):
+
+        def reply(prompt, wrong_every=wrong_every):
+            number = int(statement(prompt).split()[0])
+            return STANCES[(number + (number % wrong_every == 0)) % 3]
+
+        files.append(save_run(name, CUSTOM, reply=reply, **options))
+    return map(logged, files)
+
+
+@pytest.mark.parametrize("copies", [1, 8])
+def test_a_paired_test_agrees_with_scipy_and_repeats_do_not_sharpen_it(
+    save_run, gold_file, tmp_path, copies
+):
+    first, second = scripted_pair(save_run, gold_file, copies)
+    once = [at for at, (doc, _, _) in enumerate(first) if doc["text"].endswith("/0")]
+    gold = np.array([first[at][0]["label"] for at in once])
+    a, b = (np.array([STANCES.index(rows[at][2]) for at in once]) for rows in (first, second))
+    names = np.array(STANCES)
+
+    def gap(x, y, truth=gold):
+        return macro_f1(truth, names[x]) - macro_f1(truth, names[y])
+
+    exact = stats.permutation_test((a, b), gap, permutation_type="samples", n_resamples=5000, rng=0)
+    places = (np.arange(len(gold)),)
+    resampled = stats.bootstrap(
+        places, lambda at: gap(a[at], b[at], gold[at]), method="percentile", n_resamples=3000, rng=0
+    )
+    report = build_report([tmp_path / "runs"])
+    one, other = report.boards[0].runs
+    found = report.resampler.compare([one], [other])
+    assert found.difference.value == pytest.approx(exact.statistic)
+    assert 0.02 < exact.pvalue < 0.3
+    assert found.p == pytest.approx(exact.pvalue, abs=0.03)
+    ends = found.difference.low, found.difference.high
+    assert ends == pytest.approx(tuple(resampled.confidence_interval), abs=0.015)
+
+
+def test_the_same_answers_tie_and_their_mean_is_no_surer_than_one(save_run, stance, tmp_path):
+    save_run("a", TASK, "stance_demo_fsp", reply=lambda prompt: STANCES[len(statement(prompt)) % 3])
+    report = build_report([tmp_path])
+    runs = report.boards[0].runs
+    assert report.resampler.estimate(runs) == report.resampler.estimate(runs[:1])
+    lines = stance("report runs").out.splitlines()
+    assert [line.split()[0] for line in lines[4:6]] == ["1", "1"]
+    assert "tie, p=1.000" in lines[5]
+
+
+@pytest.mark.parametrize("signal", ["target", "word", "repeats"])
+def test_references_learn_what_is_there_and_nothing_from_repeats(
+    save_run, gold_file, tmp_path, signal
+):
+    labels = np.random.default_rng(0).choice(STANCES, 150, p=[0.3, 0.5, 0.2]).tolist()
+    rows = [
+        (f"only{n} {label * (signal == 'word')}", label if signal == "target" else "t", label)
+        for n, label in enumerate(labels)
+    ]
+    gold = [
+        doc["label"] for doc, _, _ in logged(save_run("a", CUSTOM, metadata=gold_file(rows * 3)))
+    ]
+    (found,) = build_report([tmp_path / "runs"]).references.values()
+    majority, target, text = found.macro_f1.values()
+    assert majority == pytest.approx(f1_score(gold, ["disagree"] * len(gold), average="macro"))
+    assert target == (1 if signal == "target" else majority)
+    assert text < 0.4 if signal == "repeats" else text == 1
+
+
+def test_references_need_no_samples_where_the_data_is_here(save_run, tmp_path):
+    save_run("a", TASK, limit=40)
+    with_samples = list(build_report([tmp_path]).references.values())
+    next(tmp_path.glob("runs/a/samples*")).unlink()
+    assert list(build_report([tmp_path]).references.values()) == with_samples
+    assert with_samples[0].fitted_rows == 85
+
+
+def test_the_tree_finds_a_rule_that_the_majority_misses(save_run, gold_file, tmp_path):
+    metadata = gold_file([(str(n), "t", "agree") for n in range(105)])
+
+    def wordy_when_wrong(prompt):
+        return "for" if int(statement(prompt)) % 5 < 3 else "against, I would think"
+
+    save_run("a", CUSTOM, reply=wordy_when_wrong, metadata=metadata)
+    (run,) = build_report([tmp_path / "runs"]).boards[0].runs
+    tree = answer_length.fit_tree([run.answers])
+    assert (tree.accuracy, tree.majority_rate) == (1, pytest.approx(run.scores["acc"]))
+
+
+def test_the_papers_tables_are_whole():
+    tables = paper.tables()
+    assert all(len(row) == len(table.headers) for table in tables for row in table.rows)
+    assert [row[4] for row in tables[0].rows] == ["0.48", "0.45"]  # srq
+    assert [len(table.rows) for table in tables] == [2, *[10] * 6, 4, 10, 4, 10]
