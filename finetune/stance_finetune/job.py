@@ -77,8 +77,15 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
     pool = job.pool()
     mix, settings = draw_mix(pool, job.recipe, job.seed), job.settings(pool)
     workspace = Workspace(output, overwrite=overwrite)
-    batching = {"number of processes": processes, "--rows-at-once": job.rows_at_once}
-    with workspace.claimed(settings | batching) if is_main else nullcontext():
+    # These need not match in a finished adapter, but must in a run that is resumed.
+    circumstances = {
+        "number of processes": processes,
+        "--rows-at-once": job.rows_at_once,
+        "--precision": job.precision,
+        "version of the model's files": job.model.identity,
+        "--words or --target-field": [[*each.words.stances, each.target_field] for each in pool],
+    }
+    with workspace.claimed(settings | circumstances) if is_main else nullcontext():
         state.wait_for_everyone()
         model, precision = _load(job)
         about_base = adapters.describe_base(model)

@@ -39,7 +39,8 @@ class Layout:
         )
 
         def cell(row: Cells, at: int | None, otherwise: str | None = None) -> str:
-            return (otherwise or "") if at is None else as_text(row[at])
+            # An accent typed as a separate mark would be other tokens, and perhaps another label.
+            return unicodedata.normalize("NFC", as_text(otherwise if at is None else row[at]))
 
         return lambda row: Post(cell(row, text), cell(row, target, self.target), cell(row, context))
 

@@ -79,7 +79,7 @@ def read_sheet(
         if key not in expected or key in stances:
             fault = "twice" if key in stances else "but it was not drawn"
             raise StanceError(f"{path} has row {number or '(blank)'} {fault}. Remove it.")
-        if _gist(text) != _gist(_shown(expected[key].post, "text")):
+        if not _is_same_post(text, _shown(expected[key].post, "text")):
             raise StanceError(
                 f"In {path}, row {number} does not have its own post. Was one column sorted or "
                 "edited alone?"
@@ -124,5 +124,12 @@ def _shown(post: Post, name: str) -> str:
 
 
 def _gist(text: str) -> str:
-    """What is left of a text in any format or encoding that a spreadsheet saves it in."""
-    return re.sub(r"[^a-z0-9]+", "", text.encode("ascii", "ignore").decode().lower())
+    """Letters and digits, which no format changes. Part of a draw's code."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def _is_same_post(in_sheet: str, post: str) -> bool:
+    """A sheet saved in a narrow encoding garbles other letters, or has question marks for them."""
+    found, expected = (_gist(each.encode("ascii", "ignore").decode()) for each in (in_sheet, post))
+    garbled = found == expected and bool(expected or "?" in in_sheet)
+    return garbled or _gist(in_sheet) == _gist(post)

@@ -12,6 +12,7 @@ from lm_eval_stance.report.runs import Answers
 
 _FEATURES = ["words", "non-stance words", "valid"]
 _DEPTH = 3
+_LEAST_GAIN = 1e-4  # so that the rules shown are not splits on noise
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ def fit_tree(runs: Sequence[Answers]) -> Tree | None:
         return None
 
     def fitted(chosen: NDArray[np.bool_]) -> DecisionTreeClassifier:
-        tree = DecisionTreeClassifier(max_depth=_DEPTH, random_state=0)
+        tree = DecisionTreeClassifier(
+            max_depth=_DEPTH, min_impurity_decrease=_LEAST_GAIN, random_state=0
+        )
         names = np.array(["wrong", "right"])[right]
         return tree.fit(features[chosen], names[chosen], sample_weight=weights[chosen])
 

@@ -23,7 +23,7 @@ def leaderboard(report: Report, board: Board) -> Table:
     for name, scores in reference_lines(report, board).items():
         mean = reference_mean(board, scores)
         cells = [f"{scores[column]:.3f}" if column in scores else MISSING for column in columns]
-        note = "context only" if name == paper.BASELINE else "reference"
+        note = "supervised; not comparable" if name == paper.BASELINE else "reference"
         rows.append(
             ["", name, "", MISSING if mean is None else f"{mean:.3f}", "", *cells, "", note]
         )

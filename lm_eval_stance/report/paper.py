@@ -8,7 +8,7 @@ import yaml
 
 from lm_eval_stance.report.tables import Table
 
-BASELINE = "paper's supervised baseline"
+BASELINE = "paper's baseline (context)"
 
 
 @cache

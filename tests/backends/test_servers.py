@@ -158,3 +158,22 @@ def test_a_servers_cache_belongs_to_its_url_and_model_name(tmp_path):
         for other in (chat_completions(url, "other"), chat_completions(f"{url}/other")):
             with pytest.raises(StanceError, match="another model"):
                 evaluate(other, "stance_demo_cot", **options)
+
+
+def test_our_commands_run_on_a_chat_server_and_decode_greedily(stance, tmp_path):
+    temperatures = set()
+
+    def respond(request):
+        temperatures.add(request["temperature"])
+        return {"message": {"content": "Against."}}
+
+    (tmp_path / "posts.csv").write_text("text\nNo to this\n")
+    with scripted(respond) as url:
+        model = "--backend local-chat-completions --model any --apply-chat-template"
+        model += f" --model-args base_url={url}/v1/chat/completions"
+        assert stance(f"label posts.csv --target tax --output out.jsonl {model}").code == 0
+        assert stance(f"sweep --tasks stance_demo_cot --limit 2 {model}").code == 0
+    added = {"stance": "disagree", "stance_word": "against", "stance_status": "ok"}
+    assert json.loads((tmp_path / "out.jsonl").read_text()) == {"text": "No to this"} | added
+    assert "any (chat template)" in stance("report runs").out
+    assert temperatures == {0}

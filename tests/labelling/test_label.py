@@ -218,3 +218,9 @@ def test_two_processes_write_the_table_that_one_does(stance, tiny_llama):
     assert "86/86" in done.stderr, done.stderr  # the first and third chunks
     stance(f"{label} one.csv")
     pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"), atol=1e-4)
+
+
+def test_an_accent_gives_one_prompt_however_it_is_typed():
+    lm, texts = ScriptedLM(), ["caf\u00e9", "cafe\u0301"]
+    found = lm_eval_stance.label(pd.DataFrame({"text": texts}), target="tax", model=lm)
+    assert (len(lm.calls[0]), list(found["text"])) == (1, texts)

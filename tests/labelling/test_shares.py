@@ -106,7 +106,7 @@ def test_a_sheet_finished_only_from_the_top_is_a_smaller_draw(stance, sheet):
 def test_version_1_draws_the_same_rows_and_never_over_a_sheet(stance, sheet):
     assert (list(sheet["row"][:4]), sheet["draw"][0]) == (
         [61, 341, 547, 386],
-        "v1-seed0-rows200-b0d58fc028",
+        "v1-seed0-rows200-df5af6067d",
     )
     assert openpyxl.load_workbook("check.xlsx").active.data_validations.count == 1
     assert "already exists" in stance("sample out.csv --output check.xlsx").err
@@ -119,3 +119,16 @@ def test_a_models_labels_are_not_taken_for_gold(stance, sheet):
     lm = ScriptedLM(lambda prompt: truth(statement(prompt)))
     results = evaluate(lm, "stance_custom_fsp", metadata={"stance_file": "filled.xlsx"})
     assert results["results"]["stance_custom_fsp"]["macro_f1,stance"] == 1
+
+
+def test_posts_with_no_latin_letter_are_told_apart(stance, scripted):
+    label = "label posts.csv --target tax --backend scripted --model m --output out.csv --overwrite"
+    pd.DataFrame({"text": list("一二三")}).to_csv("posts.csv", index=False)
+    stance(label)
+    stance("sample out.csv --output check.xlsx")
+    filled = pd.read_excel("check.xlsx").assign(stance="agree")
+    assert "100.0% to 100.0%" in shares(stance, filled).out
+    assert "its own post" in shares(stance, filled.assign(text="四")).err
+    pd.DataFrame({"text": list("四五六")}).to_csv("posts.csv", index=False)
+    stance(label)
+    assert "other posts" in shares(stance, filled).err

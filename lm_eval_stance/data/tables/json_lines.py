@@ -28,6 +28,8 @@ def read(path: Path, encoding: str) -> Grid:
                 yield number, content
 
     header = list(dict.fromkeys(key for _, content in objects() for key in content))
+    if not header:
+        raise StanceError(f"{path} is empty.")
     return Grid(
         header,
         lambda: ((n, [content.get(key, ABSENT) for key in header]) for n, content in objects()),
