@@ -31,8 +31,9 @@ def describe_shares(
 ) -> str:
     whole = _Group()
     groups: dict[str, _Group] = defaultdict(_Group)
+    spellings: dict[str, str] = {}
     for row in labelled.rows(by):
-        for group in (whole, groups[row.group]):
+        for group in (whole, groups[spellings.setdefault(row.group.casefold(), row.group)]):
             group.labels[row.label] += 1
             if people and row.number in people:
                 group.checked.append((people[row.number], row.label))

@@ -167,3 +167,15 @@ def test_an_output_that_cannot_be_written_is_refused(tmp_path, name, columns, ro
     (tmp_path / "file").touch()
     with pytest.raises(StanceError, match=name):
         check_output(tmp_path / name, columns, rows, longest)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(
+    cells=st.lists(st.sampled_from([1, 2**60, 2**70, 0.5, "", " ", None, True, [1]]), max_size=3)
+)
+def test_a_column_of_mixed_values_can_always_be_written(tmp_path_factory, kind, cells):
+    source = tmp_path_factory.mktemp("table") / "p.jsonl"
+    source.write_text("".join(json.dumps({"body": "a", "x": cell}) + "\n" for cell in [7, *cells]))
+    found = [x.removesuffix(".0") for _, x in texts(copy(source, source.with_name(f"o.{kind}")))]
+    assert found == [x for _, x in texts(source)]

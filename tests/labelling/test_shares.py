@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from lm_eval_stance.errors import StanceError
-from tests.support import ScriptedLM, evaluate, statement
+from tests.support import ScriptedLM, evaluate, samples, statement
 
 ROWS = 600
 
@@ -24,7 +24,7 @@ def biased(text):
 def sheet(stance, scripted):
     """A labelled file, and its sheet filled in."""
     texts = [*(f"@you café {n}" for n in range(ROWS)), ""]
-    parties = ["left", "right"] * (ROWS // 2 - 10) + ["tiny"] * 21
+    parties = ["left", "right", "Left ", "right"] * (ROWS // 4 - 5) + ["tiny"] * 21
     pd.DataFrame({"text": texts, "party": parties}).to_csv("posts.csv", index=False)
     scripted.reply = lambda prompt: biased(statement(prompt))
     stance("label posts.csv --target tax --backend scripted --model m --output out.csv")
@@ -115,9 +115,11 @@ def test_version_1_draws_the_same_rows_and_never_over_a_sheet(stance, sheet):
 def test_a_models_labels_are_not_taken_for_gold(stance, sheet):
     with pytest.raises(StanceError, match="a model's labels"):
         evaluate(ScriptedLM(), "stance_custom_fsp", metadata={"stance_file": "out.csv"})
-    sheet.to_excel("filled.xlsx", index=False)
+    stance("sample out.csv --output check.csv")
+    pd.read_csv("check.csv").assign(stance=sheet["stance"]).to_csv("filled.csv", index=False)
     lm = ScriptedLM(lambda prompt: truth(statement(prompt)))
-    results = evaluate(lm, "stance_custom_fsp", metadata={"stance_file": "filled.xlsx"})
+    results = evaluate(lm, "stance_custom_fsp", metadata={"stance_file": "filled.csv"})
+    assert {row["text"] for row, _ in samples(results)} < set(sheet["text"])  # with no guards
     assert results["results"]["stance_custom_fsp"]["macro_f1,stance"] == 1
 
 

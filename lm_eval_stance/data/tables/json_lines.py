@@ -42,5 +42,6 @@ def write(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:
     # backslashreplace writes half of an emoji as the JSON escape that it came in as.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         for row in rows:
-            pairs = zip(columns, row, strict=True)
+            cells = (None if cell != cell else cell for cell in row)  # JSON has no NaN
+            pairs = zip(columns, cells, strict=True)
             file.write(encode({key: cell for key, cell in pairs if cell is not ABSENT}) + "\n")

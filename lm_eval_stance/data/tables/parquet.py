@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lm_eval_stance.data.tables.cells import ABSENT, Cells, Grid, as_text
+from lm_eval_stance.data.tables.cells import ABSENT, Cells, Grid, as_text, is_blank
 
 _BATCH_ROWS = 10_000
 _TYPES = {
@@ -54,5 +54,7 @@ def write(
 
 
 def _array(cells: Sequence[Any], kind: Any) -> Any:
-    converted = as_text if kind == pa.string() else lambda cell: cell
-    return pa.array([None if c is None or c is ABSENT else converted(c) for c in cells], kind)
+    if kind == pa.string():
+        return pa.array([None if c is None or c is ABSENT else as_text(c) for c in cells], kind)
+    is_plain = kind in _TYPES.values()  # where an empty text stands for a missing number or date
+    return pa.array([None if is_plain and is_blank(c) else c for c in cells], kind)

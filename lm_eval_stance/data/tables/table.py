@@ -40,6 +40,7 @@ class Table:
         *,
         sheet: str | None = None,
         encoding: str | None = None,
+        guarded: bool = False,
     ) -> None:
         self.path = path
         kind = (_FORMATS | _ALSO_READ).get(path.suffix.lower())
@@ -47,8 +48,8 @@ class Table:
             raise StanceError(f"There is no file {path}.")
         if kind is None:
             raise StanceError(f"Cannot read {path}. Save it as one of {', '.join(_FORMATS)}.")
-        # Only in our own output is an apostrophe known to be a guard and not part of the post.
-        self._guarded = kind == "csv" and side_file(path).exists()
+        # In our own output, an apostrophe before a formula is known not to be part of the post.
+        self._guarded = kind == "csv" and (guarded or side_file(path).exists())
         with self._explained():
             self._grid = self._open(kind, names, sheet, encoding)
             self.schema = self._grid.schema
