@@ -24,7 +24,7 @@ from stance_finetune.lora import add_adapter
 from stance_finetune.loss import answer_loss, collate
 from tests import tiny_models
 from tests.finetune.jobs import job, recipe, weights
-from tests.support import evaluate, free_port, records
+from tests.support import evaluate, in_two_processes, records
 
 T5, SMOL = "google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
 TASK = "stance_demo_context_analyze"
@@ -170,18 +170,8 @@ def test_mixed_precision_keeps_the_adapter_in_float32(tiny_llama, tmp_path):
 def test_two_processes_train_the_adapter_that_one_does(tiny_llama, tmp_path):
     chosen = job(tiny_llama, max_rows=24, evaluate_every=4, rows_at_once=1)
     (tmp_path / "r.yaml").write_text(chosen.recipe.model_dump_json())
-    launch = "accelerate.commands.launch --multi_gpu --num_processes 2"
-    launch += f" --main_process_port {free_port()} -m lm_eval_stance finetune --train demo"
-    options = ["--model", tiny_llama, "--recipe", "r.yaml", "--precision", "fp32"]
-    done = subprocess.run(
-        [sys.executable, "-m", *launch.split(), *options, "--output", "two"],
-        cwd=tmp_path,
-        env=os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"},
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert done.returncode == 0, done.stderr
+    command = "finetune --train demo --recipe r.yaml --precision fp32 --output two --model"
+    in_two_processes("lm_eval_stance", *command.split(), tiny_llama, cwd=tmp_path)
     finetune(chosen, tmp_path / "one")
     torch.testing.assert_close(
         weights(tmp_path / "two"), weights(tmp_path / "one"), atol=1e-3, rtol=0

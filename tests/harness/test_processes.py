@@ -11,25 +11,15 @@ from lm_eval.api.registry import get_model
 
 from lm_eval_stance.backends.hf import decoding
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
-from tests.support import evaluate, free_port, records, samples
+from tests.support import evaluate, in_two_processes, records, samples
 
 TASKS = ("stance_demo_coda", "stance_demo_cot_ll", "stance_demo_fsp_ll")
 
 
 def test_two_processes_score_disjoint_rows_and_together_equal_one(tiny_llama, tmp_path):
-    launch = "accelerate.commands.launch --multi_gpu --num_processes 2"
-    launch += f" --main_process_port {free_port()}"
-    run = f"lm_eval --tasks {','.join(TASKS)} --limit 7 --gen_kwargs max_gen_toks=6 --log_samples"
+    run = f"--tasks {','.join(TASKS)} --limit 7 --gen_kwargs max_gen_toks=6 --log_samples"
     arguments = ["--model_args", f"pretrained={tiny_llama}", "--output_path", "out"]
-    done = subprocess.run(
-        [sys.executable, "-m", *launch.split(), "-m", *run.split(), *arguments, "--use_cache", "c"],
-        cwd=tmp_path,
-        env=os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"},
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert done.returncode == 0, done.stderr
+    in_two_processes("lm_eval", *run.split(), *arguments, "--use_cache", "c", cwd=tmp_path)
     lm = get_model("hf")(tiny_llama, device="cpu")
     alone = evaluate(lm, *TASKS, limit=7, gen_kwargs="max_gen_toks=6")
 

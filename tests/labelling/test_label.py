@@ -12,7 +12,7 @@ from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 from lm_eval_stance.labelling import job
 from lm_eval_stance.labelling.progress import Progress
-from tests.support import ScriptedLM, evaluate, free_port, samples, statement
+from tests.support import ScriptedLM, evaluate, in_two_processes, samples, statement
 
 LABEL = "label posts.csv --target tax --backend scripted --model m --output out.csv"
 PROBABILITIES = ["stance_p_agree", "stance_p_disagree", "stance_p_neutral"]
@@ -206,15 +206,7 @@ def test_a_killed_job_resumes_to_the_same_table_asking_each_row_once(tmp_path):
 def test_two_processes_write_the_table_that_one_does(stance, tiny_llama):
     write_posts(*(f"post {n}" for n in range(150)))
     label = f"label posts.csv --target tax --model {tiny_llama} --scheme task_only_ll --output"
-    launch = "accelerate.commands.launch --multi_gpu --num_processes 2"
-    launch += f" --main_process_port {free_port()} -m lm_eval_stance {label} two.csv"
-    done = subprocess.run(
-        [sys.executable, "-m", *launch.split()],
-        env=os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"},
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
+    done = in_two_processes("lm_eval_stance", *label.split(), "two.csv")
     assert "86/86" in done.stderr, done.stderr  # the first and third chunks
     stance(f"{label} one.csv")
     pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"), atol=1e-4)
