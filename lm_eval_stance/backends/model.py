@@ -19,7 +19,7 @@ from lm_eval_stance.inference.model import Generation, Likelihoods, Reply, Scori
 
 # More than any tokenizer adds to a text by itself.
 _ADDED_TOKENS = 8
-_GREEDY = {"do_sample": False, "temperature": 0.0}
+_GREEDY: dict[str, Any] = {"do_sample": False, "temperature": 0.0}
 
 
 class HarnessModel:
