@@ -67,7 +67,7 @@ class Sweep:
             raise StanceError(f"Cannot write to {self.output}: {one_line(error)}") from error
         launched()
         outcomes = []
-        for model in models:
+        for model in {content_hash(each.identity): each for each in models}.values():
             outcomes += self._run_model(model, tasks)
             gc.collect()  # the next model needs this one's memory
             clear_device_cache()
@@ -119,8 +119,7 @@ class Sweep:
             return None
         results["config"] |= {"model": model.backend, _JOB_KEY: job}
         tracker.general_config_tracker.model_source = model.backend
-        self._finished[job] = self._save(tracker, results, model, task)
-        return self._finished[job]
+        return self._save(tracker, results, model, task)
 
     def _save(self, tracker: Any, results: Any, model: ModelSpec, task: TaskName) -> Path:
         """The results file arrives last, so it only ever stands beside whole samples."""

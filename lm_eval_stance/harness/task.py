@@ -1,10 +1,8 @@
 """The class behind every stance task's YAML file."""
 
 import inspect
-import sys
 from dataclasses import asdict
 from functools import partial
-from types import TracebackType
 from typing import Any
 
 from lm_eval.api.filter import FilterEnsemble
@@ -18,7 +16,7 @@ from lm_eval_stance.backends.traits import special_tokens
 from lm_eval_stance.data.custom import CUSTOM
 from lm_eval_stance.data.records import Row
 from lm_eval_stance.data.splits import load_splits, to_dataset_dict
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.errors import StanceError, print_uncaught_plainly
 from lm_eval_stance.harness import scoring, settings
 from lm_eval_stance.harness.filters import FORMAT_VERSION
 from lm_eval_stance.harness.leaks import check_adapters
@@ -197,14 +195,4 @@ def _running_lm() -> LM:
     raise StanceError("Run stance tasks through lm_eval.evaluate or lm_eval.simple_evaluate.")
 
 
-def _print_plainly(
-    kind: type[BaseException], error: BaseException, traceback: TracebackType | None
-) -> None:
-    """lm-eval's command line catches nothing, and a traceback would bury our one-line message."""
-    if isinstance(error, StanceError):
-        print(f"error: {error}", file=sys.stderr)
-    else:
-        _previous_excepthook(kind, error, traceback)
-
-
-_previous_excepthook, sys.excepthook = sys.excepthook, _print_plainly
+print_uncaught_plainly()

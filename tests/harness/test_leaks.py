@@ -89,6 +89,15 @@ def test_another_base_model_is_refused(load, adapter, tmp_path):
     assert "another model" in about["mismatch"]
 
 
+@pytest.mark.parametrize(("name", "changes"), [("llama", {"hidden_size": 64}), ("gpt2", {})])
+def test_a_base_model_of_another_shape_names_the_right_one(
+    name, changes, adapter, tiny_llama, tmp_path
+):
+    tiny_models.build(name, **changes).save_pretrained(tmp_path)
+    with pytest.raises(StanceError, match=f"trained on {tiny_llama}, and does not fit"):
+        hf(str(tmp_path), peft=adapter, tokenizer=tiny_llama)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_the_base_model_is_known_in_any_folder_and_dtype(dtype, tiny_llama, adapter, tmp_path):
     moved = str(shutil.copytree(tiny_llama, tmp_path / "moved"))

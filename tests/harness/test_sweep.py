@@ -43,6 +43,7 @@ def test_each_model_loads_once_and_gives_lm_evals_own_scores(
     ("change", "runs_again"),
     [
         ("", False),
+        ("--model b --model b", True),
         ("--batch-size 3 --model-args timeout=9", False),
         ("--limit 4", True),
         ("--apply-chat-template", True),

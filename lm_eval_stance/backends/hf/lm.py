@@ -7,10 +7,12 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
+from lm_eval_stance.backends.adapters import stored_adapter
 from lm_eval_stance.backends.hf import engine
 from lm_eval_stance.backends.hf.output_head import protect_head
 from lm_eval_stance.backends.requests import route
 from lm_eval_stance.backends.traits import window
+from lm_eval_stance.errors import StanceError, print_uncaught_plainly
 
 _TOO_LONG_WARNING = "sequence-length-is-longer-than-the-specified-maximum"
 
@@ -47,6 +49,16 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
         )
         try:
             super()._create_model(*args, **kwargs)
+        except (RuntimeError, ValueError) as error:
+            does_not_fit = "size mismatch" in str(error) or "Target modules" in str(error)
+            path = kwargs.get("peft")
+            if does_not_fit and path and (record := stored_adapter(path).record):
+                print_uncaught_plainly()  # no task has been loaded yet to ask for it
+                raise StanceError(
+                    f"The adapter {path} was trained on {record.base_model}, and does not fit this "
+                    "model. Load that."
+                ) from error
+            raise
         finally:
             self.AUTO_MODEL_CLASS = loader
 
