@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.splits import post_key
+from lm_eval_stance.data.splits import Splits, post_key
 from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.prompts.wording import Wording
 from lm_eval_stance.settings_files import validated
@@ -77,6 +77,11 @@ def content_hash(content: object) -> str:
 
 def rows_hash(rows: Iterable[Row]) -> str:
     return content_hash([(r.id, r.text, r.target, r.context, r.label) for r in rows])
+
+
+def data_hash(splits: Splits) -> str:
+    """As results record it. A sweep and the report work it out again to recognise the data."""
+    return rows_hash([*splits.fewshot, *splits.test])
 
 
 def wording_hash(wording: Wording) -> str:

@@ -24,7 +24,7 @@ from lm_eval_stance.data.splits import load_splits
 from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.harness import settings
 from lm_eval_stance.harness.task_names import TaskName, task_manager, task_version
-from lm_eval_stance.provenance import content_hash, rows_hash, wording_hash
+from lm_eval_stance.provenance import content_hash, data_hash, wording_hash
 
 _JOB_KEY = "stance_job"
 
@@ -142,16 +142,16 @@ class Sweep:
 
     def _job(self, model: ModelSpec, task: TaskName) -> str:
         """Equal for two runs that would give the same result."""
-        rows, data_hash = self._rows_and_hash(task.dataset)
+        rows, data = self._rows_and_hash(task.dataset)
         metadata = dict(self.metadata) | {"stance_wording": self._wording_hash}
         scored = min(rows, self.limit or rows)
-        facts = [task.name, task_version(), data_hash, scored, metadata, dict(self.gen_kwargs)]
+        facts = [task.name, task_version(), data, scored, metadata, dict(self.gen_kwargs)]
         return content_hash([model.identity, *facts])
 
     def _rows_and_hash(self, dataset: str) -> tuple[int, str]:
         if dataset not in self._data:
             splits = load_splits(settings.chosen_dataset(dataset, self.metadata))
-            self._data[dataset] = len(splits.test), rows_hash([*splits.fewshot, *splits.test])
+            self._data[dataset] = len(splits.test), data_hash(splits)
         return self._data[dataset]
 
 

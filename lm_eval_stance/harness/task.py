@@ -1,7 +1,7 @@
 """The class behind every stance task's YAML file."""
 
 import inspect
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ from lm_eval_stance.inference.runner import SchemeRun
 from lm_eval_stance.metrics import METRICS
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.provenance import content_hash, rows_hash, wording_hash
+from lm_eval_stance.provenance import content_hash, data_hash, wording_hash
 
 # lm-eval options that would be recorded in the results, yet have no effect on a scheme.
 _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")
@@ -99,7 +99,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             gen_kwargs=settings.decoding_settings(gen_kwargs),
             model_args=settings.model_args(metadata),
         )
-        all_rows = list(map(_row, self.eval_docs.to_list()))
+        all_rows = tuple(map(_row, self.eval_docs.to_list()))
         adapters = check_adapters(self.task_name, all_rows, model, metadata)
         if self._likelihood:
             check_likelihoods(model.backend, model.thinking)
@@ -125,7 +125,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             "dataset": self._source.name,
             "scheme": self._scheme_name,
             "likelihood": self._likelihood,
-            "data_hash": rows_hash([*self._splits.fewshot, *all_rows]),
+            "data_hash": data_hash(replace(self._splits, test=all_rows)),
             "wording_hash": wording_hash(self._wording),
             "answer_tokens": budgets.answer,
             "reasoning_tokens": budgets.reasoning,

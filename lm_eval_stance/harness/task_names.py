@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import filter as matching
+from functools import cache
 from typing import Any
 
 import yaml
@@ -32,6 +33,7 @@ def task_manager(metadata: Mapping[str, Any] | None = None) -> TaskManager:
     )
 
 
+@cache
 def task_version() -> int:
     template = yaml.load((TASKS_FOLDER / "_generate_yaml").read_bytes(), yaml.BaseLoader)
     return int(template["metadata"]["version"])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier, export_text
 
-from lm_eval_stance.report.references import folds_by_post
+from lm_eval_stance.report.references import FOLDS, folds_by_post
 from lm_eval_stance.report.runs import Answers
 
 _FEATURES = ["words", "non-stance words", "valid"]
@@ -46,7 +46,7 @@ def length(runs: Sequence[Answers]) -> Length:
 
 def fit_tree(runs: Sequence[Answers]) -> Tree | None:
     # Answers with the same features are one weighted row, so millions fit in a moment.
-    shape = (5, 2, 2, *[max(int(each.words.max()) for each in runs) + 1] * 2)
+    shape = (FOLDS, 2, 2, *[max(int(each.words.max()) for each in runs) + 1] * 2)
     packed = [
         np.ravel_multi_index(
             (folds_by_post(each.rows.posts), each.right, each.valid, each.words, each.other_words),

@@ -30,7 +30,7 @@ def leaderboard(report: Report, board: Board) -> Table:
 
     sizes = ", ".join(f"{name} {runs[0].rows:,}" for name, runs in board.columns.items())
     notes = [f"Rows: {sizes}."]
-    if len(board.averaged) > 1 or columns:
+    if columns:
         notes.append(
             f"Ranked on {', '.join(board.averaged)}, unweighted. A line that lacks one has no rank."
         )

@@ -18,7 +18,7 @@ from lm_eval_stance.data.records import Row
 from lm_eval_stance.data.splits import load_splits
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.metrics import score
-from lm_eval_stance.provenance import rows_hash
+from lm_eval_stance.provenance import data_hash
 from lm_eval_stance.report.runs import Integers, Rows, Run
 
 FOLDS = 5
@@ -63,7 +63,7 @@ def _local_rows(run: Run) -> list[Row]:
     with suppress(StanceError):
         if dataset and store.status(dataset, store.data_folder()) == "present":
             splits = load_splits(dataset)
-            if rows_hash([*splits.fewshot, *splits.test]) == run.data_hash:
+            if data_hash(splits) == run.data_hash:
                 return list(splits.test)
     return []
 

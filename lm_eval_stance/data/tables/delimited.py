@@ -28,8 +28,8 @@ def text_encoding(path: Path) -> str:
     return str(UnicodeDammit(whole_units, user_encodings=["utf-8", "cp1252"]).original_encoding)
 
 
-def open_text(path: Path, encoding: str, newline: str = "") -> TextIO:
-    file = path.open(encoding=encoding, newline=newline)
+def open_text(path: Path, encoding: str) -> TextIO:
+    file = path.open(encoding=encoding, newline="")
     if file.read(1) != "\ufeff":
         file.seek(0)
     return file

@@ -1,12 +1,12 @@
 """Opens a table in any format, checks all of it once, and writes one."""
 
-import hashlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from lm_eval_stance.data.records import file_sha256
 from lm_eval_stance.data.tables import delimited, json_lines, parquet, workbook
 from lm_eval_stance.data.tables.cells import (
     ABSENT,
@@ -68,8 +68,8 @@ class Table:
                 yield list(map(unguard_formula, kept)) if self._guarded else kept
 
     def sha256(self) -> str:
-        with self._explained(), self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with self._explained():
+            return file_sha256(self.path)
 
     def has(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.columns)
