@@ -179,3 +179,9 @@ def test_a_column_of_mixed_values_can_always_be_written(tmp_path_factory, kind, 
     source.write_text("".join(json.dumps({"body": "a", "x": cell}) + "\n" for cell in [7, *cells]))
     found = [x.removesuffix(".0") for _, x in texts(copy(source, source.with_name(f"o.{kind}")))]
     assert found == [x for _, x in texts(source)]
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+def test_a_row_may_leave_off_its_last_cells(tmp_path, guarded):
+    (tmp_path / "p.csv").write_text("id,body,label\n1,a\n2\n")
+    assert texts(tmp_path / "p.csv", guarded=guarded) == [["1", "a", ""], ["2", "", ""]]

@@ -65,7 +65,7 @@ class Table:
         with self._explained():
             for row in self._rows():
                 kept = [row[at] for at in self._kept]
-                yield list(map(unguard_formula, kept)) if self._guarded else kept
+                yield [cell and unguard_formula(cell) for cell in kept] if self._guarded else kept
 
     def sha256(self) -> str:
         with self._explained():
