@@ -13,11 +13,20 @@ def check_writable(path: Path) -> None:
     """Before the work, so that none is lost."""
     if path.is_dir():
         raise StanceError(f"Cannot write {path}: it is a folder. Give a file's name.")
-    with _explained(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+    with writing(path):
+        _try_folder(path.parent)
         if path.exists():
             path.open("ab").close()
+
+
+def check_writable_folder(folder: Path) -> None:
+    with writing(folder):
+        _try_folder(folder)
+
+
+def _try_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
 
 
 @contextmanager
@@ -25,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` if all goes well."""
     staged = path.with_name(f".writing-{os.getpid()}-{path.name}")
     try:
-        with _explained(path):
+        with writing(path):
             yield staged
             staged.replace(path)
     finally:
@@ -33,7 +42,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """Turns the system's refusal into one line that names `path`."""
     try:
         yield
     except OSError as error:

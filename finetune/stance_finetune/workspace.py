@@ -8,7 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.errors import StanceError
+from lm_eval_stance.files import writing
 from lm_eval_stance.provenance import RECORD_FILE, changed_settings
 
 _ADAPTER_FILES = {"adapter_config.json", "adapter_model.safetensors", "README.md", RECORD_FILE}
@@ -26,7 +27,7 @@ class Workspace:
     @contextmanager
     def claimed(self, settings: Mapping[str, object]) -> Iterator[None]:
         """Refuses an output that could not be written, or another run's checkpoints."""
-        with ExitStack() as stack:
+        with writing(self.output), ExitStack() as stack:
             try:
                 self._check_output()
                 if not self._settings_file.exists() and any(self.folder.glob("[!.]*")):
@@ -36,12 +37,8 @@ class Workspace:
                 self._keep_only_checkpoints_of(settings)
             except Timeout:
                 raise StanceError(f"Another run is already training {self.output}.") from None
-            except OSError as error:
-                raise StanceError(f"Cannot write {self.output}: {one_line(error)}") from error
             try:
                 yield
-            except OSError as error:
-                raise StanceError(f"Cannot write {self.output}: {one_line(error)}") from error
             finally:
                 if not self._has_checkpoints:
                     shutil.rmtree(self.folder, ignore_errors=True)

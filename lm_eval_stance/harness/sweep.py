@@ -4,7 +4,6 @@ import gc
 import json
 import shutil
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.data.splits import load_splits
 from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.files import check_writable_folder
 from lm_eval_stance.harness import settings
 from lm_eval_stance.harness.task_names import TaskName, task_manager, task_version
 from lm_eval_stance.provenance import content_hash, data_hash, wording_hash
@@ -60,11 +60,7 @@ class Sweep:
     def run(self, models: Sequence[ModelSpec], tasks: Sequence[TaskName]) -> list[Outcome]:
         for task in tasks:  # missing data would fail every model, so it is refused first
             self._rows_and_hash(task.dataset)
-        try:
-            self.output.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.output).close()
-        except OSError as error:
-            raise StanceError(f"Cannot write to {self.output}: {one_line(error)}") from error
+        check_writable_folder(self.output)
         launched()
         outcomes = []
         for model in {content_hash(each.identity): each for each in models}.values():

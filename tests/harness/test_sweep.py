@@ -85,6 +85,7 @@ def test_failures_are_listed_at_the_end_and_the_rest_is_done(stance, tiny_llama,
         ("""--tasks stance_demo_fsp --metadata '{"stance_x": 1}'""", "Unknown --metadata key"),
         ("--tasks stance_demo_fsp --adapter b", "loads no adapters"),
         ("--tasks stance_custom_fsp", "stance_file"),
+        (f"--tasks stance_demo_fsp --output {os.devnull}", "Cannot write"),
     ],
 )
 def test_a_mistake_stops_it_before_any_model_runs(stance, scripted, options, message):

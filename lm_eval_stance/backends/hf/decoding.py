@@ -16,6 +16,12 @@ from lm_eval_stance.backends.hf.batches import (
 from lm_eval_stance.backends.requests import before_stop
 
 
+def end_tokens(lm: Any, declared: int | list[int] | None) -> set[int]:
+    """`declared` is a generation config's `eos_token_id`. lm-eval adds the tokenizer's own."""
+    ends = [*(declared if isinstance(declared, list) else [declared]), lm.eot_token_id]
+    return {token for token in ends if token is not None}
+
+
 class Ending:
     """Where a reply ends, and its text up to there."""
 

@@ -114,8 +114,7 @@ def _generate(lm: Any, prompts: list[str], asked: dict[str, Any]) -> Iterator[tu
     if not settings["do_sample"] or not settings.get("temperature"):
         settings.pop("temperature", None)  # transformers rejects 0
     in_force = lm.model.generation_config.to_diff_dict() | settings
-    ends = in_force.get("eos_token_id")
-    end_ids = {*(ends if isinstance(ends, list) else [ends]), lm.eot_token_id} - {None}
+    end_ids = decoding.end_tokens(lm, in_force.get("eos_token_id"))
     ending = decoding.Ending(lm.tokenizer, end_ids, stop, shown=(THINK_START, think_end(lm)))
     penalty = in_force.get("repetition_penalty") or 1.0
 

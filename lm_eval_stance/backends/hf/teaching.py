@@ -1,5 +1,6 @@
 """The token ids that a trainer needs, made as the engine makes them."""
 
+from lm_eval_stance.backends.hf.decoding import end_tokens
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.traits import is_encoder_decoder
 
@@ -8,8 +9,7 @@ class Teacher:
     def __init__(self, model: HarnessModel) -> None:
         self._model = model
         self._lm = lm = model.backend
-        declared = lm.model.generation_config.eos_token_id
-        ends = {*(declared if isinstance(declared, list) else [declared]), lm.eot_token_id}
+        ends = end_tokens(lm, lm.model.generation_config.eos_token_id)
         # Some chat models end a turn with another token than they end a text with.
         after_answer = lm.tok_encode(model.chat.answer_ending(), add_special_tokens=False)
         self._end = next((token for token in after_answer if token in ends), lm.eot_token_id)
