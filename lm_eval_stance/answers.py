@@ -83,6 +83,21 @@ _PURPOSE_AFTER = _pattern(
     r" (?:an?|my|our|you|your|those|people|anyone|everyone|example|instance|now|sure|fun|sale"
     r"|the most part|information\w*|(?:\w+ ){1,3}purposes?|the readers?)\b"
 )
+# Among other capitals, "FOR" does not stand out.
+_CAPITALS_BEFORE = re.compile(r"\b[A-Z]{2,} $")
+_CAPITALS_AFTER = re.compile(r"(?: [A-Z]+\b){2}")
+# "The argument against" names a side of a debate, which is a verdict only if it is said to win.
+_SIDES = {"for", "against", "in favor", "in favour", "supporting", "opposing"}
+_SIDE_BEFORE = _pattern(
+    r"(?:^|[\n.!?,;:]|\b(?:that|than|while|but|and|although|outweighs?)\b)\W*"
+    r"(?:(?:the|this|their|your|both|\w+'s) )*(?:(?:main|first|second|only) )?"
+    r"(?:arguments?|case) $"
+)
+_WINS_AFTER = _pattern(
+    r"(?:(?!\b(?:that|but|while|arguments?|not|never)\b|n't)[^.!?\n,;:])*?"
+    r" (?:outweighs?|prevails?|wins?|(?:is|are|seems?) (?:(?:much|far|clearly|the) )*"
+    r"(?:strong(?:er|est)|better|(?:more|most) (?:convincing|compelling|persuasive)))\b"
+)
 _TARGET_AFTER = re.compile(
     r"(?: the (?:entity|politician|target)|(?: [A-Z][a-z]+){1,3})(?:$|[.\n])"
 )
@@ -181,13 +196,16 @@ def _mentions(text: str) -> list[_Mention]:
 
 def _is_label(mention: _Mention, all_capitals: bool) -> bool:
     word = mention.word.lower()
+    if word in _SIDES and _SIDE_BEFORE.search(mention.before):
+        return _WINS_AFTER.match(mention.after) is not None
     if word not in _EVERYDAY:
         return True
     if word == "for" and _takes_a_side(mention):
         return True
     marks = tuple("\"'*`")
+    shouted = _CAPITALS_BEFORE.search(mention.before) or _CAPITALS_AFTER.match(mention.after)
     return bool(
-        (mention.word == "FOR" and not all_capitals)
+        (mention.word == "FOR" and not all_capitals and not shouted)
         or (mention.before.endswith(marks) and mention.after.startswith(marks))
         or (_SET_APART_BEFORE.search(mention.before) and _ENDS_AFTER.match(mention.after))
     )

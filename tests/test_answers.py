@@ -109,6 +109,10 @@ def test_no_word_is_read_where_nothing_is_asserted(form):
         ("For the most part it is about trams.", None),
         ("THIS IS A POST FOR MY FRIENDS", None),
         ("A for-profit, carbon-neutral, pro-tram firm.", None),
+        ("The post argues FOR EU membership.", "agree"),
+        ("The post is an argument against the tram.", "disagree"),
+        ("The author makes the case against the tram.", "disagree"),
+        ("The argument supports the tram.", "agree"),
         ("None of this is clear.", None),
         ("Against all odds the tram was built.", None),
         ("See https://example.org/against", None),
@@ -116,6 +120,48 @@ def test_no_word_is_read_where_nothing_is_asserted(form):
 )
 def test_sentences(answer, label):
     assert extract_label(answer) == label
+
+
+SIDES = {"for": "agree", "in favor": "agree", "against": "disagree", "opposing": "disagree"}
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "The argument {} the statement is about its grammar.",
+        'The argument {} the statement "Trams are fine" is that it is short.',
+        "You are right that the expert's main argument {} it is:\n\nTrams are slow.",
+        "Both arguments {} are weak.",
+        "The case {} does not outweigh the other.",
+        "The argument {} it is that buses are better.",
+        "The arguments {} are not stronger.",
+    ],
+)
+def test_naming_a_side_of_the_debate_is_no_answer(form):
+    for side in SIDES:
+        assert extract_label(form.format(side)) is None, side
+        assert extract_label(form.format(side) + " The post seems unrelated to me.") == "neutral"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "The arguments {} are stronger.",
+        "The case {} is far more convincing than the case {}.",
+        "The arguments {} outweigh the arguments {}.",
+        "The argument {1} is weak, while the argument {0} is better.",
+    ],
+)
+def test_the_side_that_is_said_to_win_is_the_answer(form):
+    for side, stance in SIDES.items():
+        other = "against" if stance == "agree" else "in favor"
+        assert extract_label(form.format(side, other)) == stance, side
+
+
+@pytest.mark.parametrize("shout", ["THIS IS A POST FOR MY FRIENDS", "VOTE FOR Ada", "FOR THE WIN"])
+@pytest.mark.parametrize("form", ["{} #TramDay", "@ada {}", "What a day it has been, really. {}"])
+def test_for_among_other_capitals_is_no_answer(shout, form):
+    assert extract_label(form.format(shout)) is None
 
 
 @pytest.mark.parametrize("words", [FOR_AGAINST, SUPPORTS_DENIES])
@@ -144,7 +190,11 @@ def test_thinking_never_changes_the_answer(thought):
 
 
 @pytest.mark.parametrize(
-    "unit", ["for, ", "not ", '"', "' ", "*", "stance is really ", "-", "a) ", "_ ", "* for "]
+    "unit",
+    [
+        *("for, ", "not ", '"', "' ", "*", "stance is really ", "-", "a) ", "_ ", "* for "),
+        *("the case against ", ", the ", ". "),
+    ],
 )
 def test_a_model_that_repeats_itself_is_read_quickly(unit):
     start = time.process_time()

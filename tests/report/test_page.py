@@ -8,6 +8,7 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
+from lm_eval_stance.harness.task_names import task_version
 from lm_eval_stance.labels import STANCES
 from lm_eval_stance.report import build
 
@@ -64,7 +65,9 @@ def test_the_page_works_offline_and_shows_markup_as_text(
     assert "and 1 match" in text_of(browser, "errors")
     choose(browser, "errors", "answer", "agree")
     assert "and 0 match" in text_of(browser, "errors")
-    choose(browser, "errors", "board", "First 1 rows; task version 1; default wording")
+    choose(
+        browser, "errors", "board", f"First 1 rows; task version {task_version()}; default wording"
+    )
     assert "No samples" in text_of(browser, "errors")
 
     widths = browser.execute_script("return [...document.images].map((i) => i.naturalWidth)")
