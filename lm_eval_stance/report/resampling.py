@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +33,14 @@ class Comparison:
     p: float
 
     @property
-    def is_tie(self) -> bool:
-        return self.p >= ALPHA
+    def outcome(self) -> Literal["ahead", "behind", "tie", "unclear"]:
+        """Each check fails alone: the interval with few rows of a stance, and the swap test when
+        the runs favour different stances. So only what both say is said."""
+        low, high = self.difference.low, self.difference.high
+        covers_zero = low is None or high is None or low <= 0 <= high
+        if covers_zero != (self.p >= ALPHA):
+            return "unclear"
+        return "tie" if covers_zero else "ahead" if self.difference.value > 0 else "behind"
 
 
 @dataclass(frozen=True)

@@ -38,5 +38,4 @@ def verdict(comparison: Comparison | None) -> str:
     if comparison is None:
         return "no samples"
     p = "p<0.001" if comparison.p < 2 / (DRAWS + 1) else f"p={comparison.p:.3f}"
-    side = "ahead" if comparison.difference.value > 0 else "behind"
-    return f"{'tie' if comparison.is_tie else side}, {p}"
+    return f"{comparison.outcome}, {p}"

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections import defaultdict
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from lm_eval_stance.labels import STANCES
 from lm_eval_stance.metrics import METRICS
 from lm_eval_stance.report import analyses, answer_length, paper
 from lm_eval_stance.report.build import build_report
+from lm_eval_stance.report.tables import verdict
 from tests.support import statement
 
 TASK, CUSTOM = "stance_demo_context_analyze", "stance_custom_context_analyze"
@@ -124,6 +126,30 @@ def test_a_paired_test_agrees_with_scipy_and_repeats_do_not_sharpen_it(
     assert found.p == pytest.approx(exact.pvalue, abs=0.03)
     ends = found.difference.low, found.difference.high
     assert ends == pytest.approx(tuple(resampled.confidence_interval), abs=0.015)
+
+
+def test_a_verdict_never_contradicts_its_interval_or_its_test(save_run, gold_file, tmp_path):
+    # Weak models that each favour another stance are where the two part ways.
+    rng = np.random.default_rng(0)
+    gold = rng.choice(STANCES, 200)
+    metadata = gold_file([(f"{n} .", "t", label) for n, label in enumerate(gold.tolist())])
+    for number, skill in enumerate(np.linspace(0, 0.25, 9)):
+        said = np.where(rng.random(200) < skill, gold, STANCES[number % 3]).tolist()
+        save_run(
+            f"m{number}",
+            CUSTOM,
+            reply=lambda prompt, said=said: said[int(statement(prompt).split()[0])],
+            metadata=metadata,
+        )
+    report = build_report([tmp_path / "runs"])
+    seen = defaultdict(set)
+    for one, other in permutations(report.boards[0].runs, 2):
+        found = report.resampler.compare([one], [other])
+        side = (found.difference.low > 0) - (found.difference.high < 0)
+        seen[verdict(found).split(",")[0]].add((side, found.p < 0.05))
+    assert (seen["ahead"], seen["behind"]) == ({(1, True)}, {(-1, True)})
+    assert seen["tie"] == {(0, False)}
+    assert {(1, False), (-1, False)} <= seen["unclear"] <= {(1, False), (-1, False), (0, True)}
 
 
 def test_the_same_answers_tie_and_their_mean_is_no_surer_than_one(save_run, stance, tmp_path):
