@@ -1,0 +1,113 @@
+# Every sentence that a model is shown. To use your own, copy this file, edit it and pass
+#   --metadata '{"stance_wording": "my_wording.yaml"}'
+# docs/tasks.md lists the {placeholders}. Write a literal brace as {{ or }}.
+format_version: 1
+
+# Text that several templates share. Each name becomes a placeholder.
+phrases:
+  definition: >-
+    Stance means the position that an author takes on a given target, whether it is stated outright
+    or only implied.
+  answer_rule: >-
+    Answer "{agree_word}", "{disagree_word}", "neutral", or "unrelated". Give that one word and
+    nothing more.
+  fields: |-
+    {target_field}: {target}
+    context: {context}
+    statement: {statement}
+  analyses: |-
+    linguist explanation: {linguist}
+    expert explanation: {expert}
+    heavy social media user explanation: {user}
+  advocate_rule: >-
+    Three analysts have written about the statement. Pick the three points of theirs that help your
+    side most, and make your case with them.
+
+# What the stance is toward, by the target's field name: {subject} and {subjects}.
+subjects:
+  entity: {one: the entity, many: entities}
+  politician: {one: the politician, many: politicians}
+  rumor: {one: the rumor, many: rumors}
+  event: {one: the context post about the event, many: other posts about events}
+  merger: {one: the merger going ahead, many: company mergers going ahead}
+  belief: {one: the belief, many: beliefs about COVID-19}
+
+templates:
+  task_only: |-
+    Read the statement below and decide what stance it takes. {answer_rule}
+    statement: {statement}
+    stance:
+
+  task_definition: |-
+    {definition} Read the statement below and decide what stance it takes. {answer_rule}
+    statement: {statement}
+    stance:
+
+  context_analyze: |-
+    {definition} Read the social media statement below and decide what stance it takes on {subject}. {answer_rule}
+    {fields}
+    stance:
+
+  context_question: |-
+    {definition} Which stance does the social media statement below take on {subject}? {answer_rule}
+    {fields}
+    stance:
+
+  demonstration: |-
+    {fields}
+    stance: {answer}
+
+  fsp: |-
+    {definition} Here are some social media statements about {subjects}, each with its stance: {agree_word}, {disagree_word}, neutral, or unrelated.
+
+    {demonstrations}
+
+    Read the social media statement below and decide what stance it takes on {subject}. {answer_rule}
+    {fields}
+    stance:
+
+  reasoning: |-
+    {definition} Reason one step at a time, and explain which stance ({agree_word}, {disagree_word}, neutral, or unrelated) the social media statement below takes on {subject}.
+    {fields}
+    explanation:
+
+  conclusion: |-
+    You reasoned as follows: {reasoning}
+    Given that reasoning, which stance do you settle on? {answer_rule}
+    {fields}
+    stance:
+
+  linguist: |-
+    As a linguist, describe briefly and precisely how the language of the statement below shapes its meaning: its grammar, tense, mood, figures of speech and choice of words. Write only that description.
+    statement: {statement}
+    explanation:
+
+  expert: |-
+    As an expert on the subject, describe briefly and precisely the people, events, organizations and beliefs that the statement below mentions, and how each bears on {subject}. Write only that description.
+    {fields}
+    explanation:
+
+  user: |-
+    As someone who spends all day on social media, describe what the statement below is getting at: its topic, hashtags, slang, feeling and subtext. Write only that description.
+    statement: {statement}
+    explanation:
+
+  advocate_for: |-
+    Your side holds that the statement below backs {subject}. {advocate_rule}
+    {fields}
+    {analyses}
+    opinion:
+
+  advocate_against: |-
+    Your side holds that the statement below rejects {subject}. {advocate_rule}
+    {fields}
+    {analyses}
+    opinion:
+
+  judge: |-
+    Two sides have argued over the stance that the statement below takes on {subject}. Weigh their cases and decide.
+    {fields}
+    arguments in favor: {advocate_for}
+    arguments against: {advocate_against}
+    {answer_rule}
+    stance:
