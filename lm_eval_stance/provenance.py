@@ -1,27 +1,30 @@
 """An adapter's training record, and the hashes that identify data and wording."""
 
-import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from pydantic import BaseModel
 
+from lm_eval_stance.data.catalog import DATASETS
 from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.splits import Splits, post_key
+from lm_eval_stance.data.seen import NONE_SEEN, SeenPosts
+from lm_eval_stance.data.splits import Splits
 from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.hashing import content_hash
 from lm_eval_stance.prompts.wording import Wording
 from lm_eval_stance.settings_files import validated
 
 RECORD_FILE = "stance_training.json"
+RECORD_VERSION: Final = 2
 
 # A few values from each of some tensors, by name: enough to know a model in any dtype.
 WeightSample = dict[str, list[float]]
 
 
 class TrainingRecord(BaseModel):
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     versions: dict[str, str]
     base_model: str
     base_revision: str | None  # None for a model that did not come from the Hub
@@ -42,11 +45,17 @@ class TrainingRecord(BaseModel):
     adapter_weights: WeightSample
     trained_posts: list[str]
     validation_posts: list[str]
+    inherited_posts: SeenPosts = NONE_SEEN  # seen by the models that labelled the training rows
 
     @property
-    def posts(self) -> set[str]:
+    def seen(self) -> SeenPosts:
         """The validation rows count too: they chose the weights."""
-        return {*self.trained_posts, *self.validation_posts}
+        own = frozenset([*self.trained_posts, *self.validation_posts])
+        if self.format_version == 1:
+            # It does not say who labelled a user's file, or what that labeller had seen.
+            complete = self.data_hashes.keys() <= DATASETS.keys()
+            return SeenPosts(version_1_hashes=own, complete=complete)
+        return SeenPosts(hashes=own) | self.inherited_posts
 
 
 def parse_record(text: str | bytes, source: object) -> TrainingRecord:
@@ -55,24 +64,11 @@ def parse_record(text: str | bytes, source: object) -> TrainingRecord:
         content = dict(json.loads(text))
     except (TypeError, ValueError) as error:
         raise StanceError(f"Cannot read {where}: {one_line(error)}") from error
-    if isinstance(found := content.get("format_version"), int) and found > 1:
+    if isinstance(found := content.get("format_version"), int) and found > RECORD_VERSION:
         raise StanceError(
             f"Cannot read {where}: its format, {found}, is newer. Upgrade lm_eval_stance."
         )
     return validated(TrainingRecord, content, where)
-
-
-def post_hash(text: str) -> str:
-    """Stored in training records, so a change to `post_key` needs a new format version."""
-    return content_hash(post_key(text))[:16]
-
-
-def post_hashes(rows: Iterable[Row]) -> list[str]:
-    return sorted({post_hash(row.text) for row in rows})
-
-
-def content_hash(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def rows_hash(rows: Iterable[Row]) -> str:

@@ -56,6 +56,21 @@ def test_the_adapter_is_refused_on_the_posts_that_it_saw():
         evaluate(hf(peft="adapter"), "stance_custom_fsp", metadata={"stance_file": "gold.csv"})
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@council paint &amp; bollards are not a plan",
+        "@Council paint & bollards are not a plan",
+        "https://example.org/b自行车道很好",
+    ],
+)
+def test_the_adapters_hashes_catch_a_post_as_it_was_spelt_or_decoded(text):
+    texts = [text] * 2 + [f"new post {n}" for n in range(30)]
+    pd.DataFrame({"text": texts, "target": "t", "label": "agree"}).to_csv("new.csv", index=False)
+    with pytest.raises(StanceError, match="trained on the posts of 2 of"):
+        evaluate(hf(peft="adapter"), "stance_custom_fsp", metadata={"stance_file": "new.csv"})
+
+
 def test_the_cache_answers_for_its_model_and_no_other():
     lm, options = hf(), {"limit": 6, "gen_kwargs": "max_gen_toks=4", "use_cache": "cache"}
     lm.model.get_input_embeddings().register_forward_pre_hook(lambda *_: pytest.fail("it ran"))

@@ -18,12 +18,13 @@ from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.backends.weights import sample_weights
 from lm_eval_stance.data.records import Dataset
+from lm_eval_stance.data.seen import post_hashes
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.prompts.wording import Wording, load_wording
 from lm_eval_stance.provenance import (
     RECORD_FILE,
+    RECORD_VERSION,
     TrainingRecord,
-    post_hashes,
     rows_hash,
     wording_hash,
 )
@@ -154,15 +155,15 @@ def _record(facts: Mapping[str, Any], mix: Mix, trainer: AnswerTrainer) -> Train
         seen[dataset.name][row.label] += 1
     return TrainingRecord(
         **facts,
-        format_version=1,
+        format_version=RECORD_VERSION,
         scheme=SCHEME,
         versions={name: version(name) for name in ("lm_eval_stance", "peft", "transformers")},
         rows_seen={name: dict(counts) for name, counts in seen.items()},
         validation_losses=losses,
         best_step=trainer.state.best_global_step,
         adapter_weights=sample_weights(adapters.adapter_tensors(trainer.model, "default")),
-        trained_posts=post_hashes(row for _, row in mix.training[:shown]),
-        validation_posts=post_hashes(row for _, row in mix.validation),
+        trained_posts=sorted(post_hashes(row.text for _, row in mix.training[:shown])),
+        validation_posts=sorted(post_hashes(row.text for _, row in mix.validation)),
     )
 
 

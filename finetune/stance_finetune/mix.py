@@ -9,8 +9,9 @@ from itertools import islice
 
 from lm_eval_stance.data.catalog import BENCHMARK, find_dataset
 from lm_eval_stance.data.records import Dataset, Row
-from lm_eval_stance.data.splits import load_splits, post_key, published_rows
+from lm_eval_stance.data.splits import load_splits, published_rows
 from lm_eval_stance.errors import StanceError
+from lm_eval_stance.post_text import post_key
 from stance_finetune.recipe import Recipe
 
 NEVER_TRAINED_ON = "semevaltest"

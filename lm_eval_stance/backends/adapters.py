@@ -12,7 +12,8 @@ from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.weights import same_weights, sample_weights
 from lm_eval_stance.errors import StanceError, one_line
-from lm_eval_stance.provenance import RECORD_FILE, TrainingRecord, content_hash, parse_record
+from lm_eval_stance.hashing import content_hash
+from lm_eval_stance.provenance import RECORD_FILE, TrainingRecord, parse_record
 
 _CONFIG_KEY = "stance_training"
 

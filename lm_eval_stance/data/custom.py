@@ -9,11 +9,11 @@ from pathlib import Path
 
 from lm_eval_stance.data.posts import Layout, answer_words, read_side_file, what_is_missing
 from lm_eval_stance.data.records import Dataset, Row
-from lm_eval_stance.data.splits import post_key
 from lm_eval_stance.data.tables.cells import as_text, listed, name_key
 from lm_eval_stance.data.tables.table import Table
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.labels import STANCES, Stance
+from lm_eval_stance.post_text import post_key
 
 CUSTOM = "custom"
 # What a user can say about the file, as options or as --metadata keys.

@@ -1,7 +1,6 @@
 """Which rows are scored, in which order, and which are demonstrations."""
 
 import hashlib
-import re
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
@@ -10,22 +9,16 @@ from typing import TYPE_CHECKING
 from lm_eval_stance.data.catalog import find_dataset
 from lm_eval_stance.data.records import Dataset, Row
 from lm_eval_stance.data.store import data_folder, verified_paths
+from lm_eval_stance.post_text import post_key
 
 if TYPE_CHECKING:
     import datasets
-
-_URL = re.compile(r"https?://\S+")
 
 
 @dataclass(frozen=True)
 class Splits:
     test: tuple[Row, ...]
     fewshot: tuple[Row, ...]
-
-
-def post_key(text: str) -> str:
-    """Equal for two posts that differ only in URLs, case and spacing."""
-    return " ".join(_URL.sub("", text.casefold()).split())
 
 
 def published_rows(dataset: Dataset) -> tuple[Row, ...]:

@@ -12,7 +12,7 @@ from lm_eval_stance.data.records import Row
 from lm_eval_stance.data.splits import load_splits
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.harness.settings import ALLOW_LEAK, ALLOW_MISMATCH, is_set
-from lm_eval_stance.provenance import TrainingRecord, post_hash
+from lm_eval_stance.provenance import TrainingRecord
 
 logger = logging.getLogger("lm_eval.stance")
 
@@ -54,8 +54,8 @@ def check_adapters(
 
 
 def _leaked(rows: Iterable[Row], record: TrainingRecord) -> int:
-    posts = record.posts
-    return sum(post_hash(row.text) in posts for row in rows)
+    seen = record.seen
+    return sum(row.text in seen for row in rows)
 
 
 def _clean_tasks(adapters: Sequence[Adapter]) -> str:

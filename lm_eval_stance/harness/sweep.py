@@ -24,7 +24,8 @@ from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.files import check_writable_folder
 from lm_eval_stance.harness import settings
 from lm_eval_stance.harness.task_names import TaskName, task_manager, task_version
-from lm_eval_stance.provenance import content_hash, data_hash, wording_hash
+from lm_eval_stance.hashing import content_hash
+from lm_eval_stance.provenance import data_hash, wording_hash
 
 _JOB_KEY = "stance_job"
 

@@ -22,11 +22,12 @@ from lm_eval_stance.harness.filters import FORMAT_VERSION
 from lm_eval_stance.harness.leaks import check_adapters
 from lm_eval_stance.harness.plugin import version_problem
 from lm_eval_stance.harness.task_run import TaskRun
+from lm_eval_stance.hashing import content_hash
 from lm_eval_stance.inference.runner import SchemeRun
 from lm_eval_stance.metrics import METRICS
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.provenance import content_hash, data_hash, wording_hash
+from lm_eval_stance.provenance import data_hash, wording_hash
 
 # lm-eval options that would be recorded in the results, yet have no effect on a scheme.
 _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")

@@ -17,12 +17,13 @@ from lm_eval_stance.inference.model import Reply
 from lm_eval_stance.inference.runner import SchemeRun, Transcript
 from lm_eval_stance.labelling.method import Method
 from lm_eval_stance.labels import STANCES, Stance
+from lm_eval_stance.post_text import LINK
 from lm_eval_stance.prompts.schemes import SCHEMES
 
 MOST_CHARACTERS = 10_000
 TOO_LONG, UNKNOWN_TOKENS = "too long", "unknown tokens"
 _SHOWN_CHARACTERS = 200
-_NOT_LANGUAGE = re.compile(r"https?://\S+|@\w+|&\w+;", re.ASCII)
+_NOT_LANGUAGE = re.compile(r"@\w+|&\w+;", re.ASCII)
 
 
 class Vote(NamedTuple):
@@ -108,7 +109,7 @@ class Labeller:
         """By letters, since a whole Chinese sentence can become a single unknown token."""
         if text.isascii() or getattr(self._tokenizer, "unk_token_id", None) is None:
             return False
-        text = _NOT_LANGUAGE.sub(" ", text)
+        text = _NOT_LANGUAGE.sub(" ", LINK.sub(" ", text))
         words = re.findall(r"[^\W\d_]+", text) or text.split()
         lost = sum(len(word) for word in words if any(map(self._is_unknown, word)))
         return lost > sum(map(len, words)) / 2

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.splits import post_key
 from lm_eval_stance.labels import STANCES
 from lm_eval_stance.metrics import Counts
+from lm_eval_stance.post_text import post_key
 from lm_eval_stance.prompts.schemes import SCHEMES
 
 Integers = NDArray[np.int32]

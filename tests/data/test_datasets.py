@@ -4,8 +4,9 @@ import pytest
 
 from lm_eval_stance import StanceError, load_dataset
 from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.data.splits import load_splits, post_key, published_rows
+from lm_eval_stance.data.splits import load_splits, published_rows
 from lm_eval_stance.labels import STANCES
+from lm_eval_stance.post_text import post_key
 from lm_eval_stance.provenance import rows_hash
 
 COUNTS = {  # agree, disagree, neutral, as published
@@ -62,7 +63,7 @@ def test_no_wtwt_target_gives_the_label_away(real_data):
     assert len(kinds) == 5
     every_kind = {*((stance, "main") for stance in STANCES), ("neutral", "comment")}
     assert all(found == every_kind for found in kinds.values())
-    assert len(rows) - len({(post_key(row.text), row.target) for row in rows}) == 5416
+    assert len(rows) - len({(post_key(row.text), row.target) for row in rows}) == 5457
 
 
 def test_text_survives_reading(real_data):
@@ -79,11 +80,6 @@ def test_load_dataset():
     assert demo["test"].column_names == ["id", "text", "target", "context", "label"]
     with pytest.raises(StanceError, match="Choose from semeval"):
         load_dataset("semevl")
-
-
-def test_posts_are_the_same_whatever_their_urls_case_and_spacing():
-    assert post_key("Trams  NOW\nhttps://a.example/1") == post_key(" trams http://b.example now")
-    assert post_key("trams now") != post_key("trams now!")
 
 
 def test_the_hash_follows_content_and_order():

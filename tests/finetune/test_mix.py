@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from lm_eval_stance.data.catalog import BENCHMARK, DATASETS
 from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.splits import post_key, published_rows
+from lm_eval_stance.data.splits import published_rows
 from lm_eval_stance.labels import STANCES
+from lm_eval_stance.post_text import post_key
 from stance_finetune.mix import draw_mix, training_pool
 from tests.finetune.jobs import recipe
 

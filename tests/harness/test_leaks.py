@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM
 
 from lm_eval_stance.data.catalog import DATASETS
 from lm_eval_stance.errors import StanceError
-from lm_eval_stance.provenance import parse_record, post_hash
+from lm_eval_stance.provenance import parse_record
 from stance_finetune.job import finetune
 from tests import tiny_models
 from tests.finetune.jobs import job
@@ -159,7 +159,7 @@ def test_a_base_model_or_a_disabled_adapter_has_nothing_to_leak(tiny_llama, adap
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("{", "Cannot read"), ('{"format_version": 2}', "Upgrade"), ("{}", "is missing")],
+    [("{", "Cannot read"), ('{"format_version": 99}', "Upgrade"), ("{}", "is missing")],
 )
 def test_a_record_that_cannot_be_read_is_refused(text, message, tiny_llama, adapter, tmp_path):
     folder = shutil.copytree(adapter, tmp_path / "a")
@@ -171,5 +171,5 @@ def test_a_record_that_cannot_be_read_is_refused(text, message, tiny_llama, adap
 def test_a_version_1_record_still_opens_and_knows_its_posts():
     text = Path(__file__).parents[1].joinpath("stored/training_record_v1.json").read_text()
     record = parse_record(text, "stored")
-    assert json.loads(record.model_dump_json()) == json.loads(text)
-    assert post_hash("A  stored POST https://t.co/x") in record.posts
+    assert json.loads(record.model_dump_json(exclude_unset=True)) == json.loads(text)
+    assert "A  stored POST https://t.co/x" in record.seen and "Another post" not in record.seen

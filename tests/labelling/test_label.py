@@ -62,6 +62,7 @@ def test_prompts_are_the_harnesss(scheme):
 def test_a_post_that_the_model_cannot_read_gets_no_label(flan_t5):
     statuses = {
         "我反对这项税 https://t.co/abcdefghijklmnop @someone_long": "unknown tokens",
+        "@ann look https://t.co/abc我反对这项税因为它太贵了": "unknown tokens",
         "أنا ضد هذه الضريبة": "unknown tokens",
         "Я против этого налога": "unknown tokens",
         "😀😀": "unknown tokens",
