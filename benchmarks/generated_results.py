@@ -13,11 +13,11 @@ from lm_eval_stance.data.catalog import BENCHMARK, DATASETS
 from lm_eval_stance.data.records import Row
 from lm_eval_stance.data.splits import published_rows
 from lm_eval_stance.labels import FOR_AGAINST, STANCES
-from lm_eval_stance.metrics import METRICS, Outcome, count_outcomes, score, standard_error
+from lm_eval_stance.metrics import METRICS, Outcome, Scorer, count_outcomes
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.wording import load_wording
-from lm_eval_stance.provenance import rows_hash, wording_hash
+from lm_eval_stance.provenance import RESULT_VERSION, rows_hash, wording_hash
 
 _DATE = "2026-01-01T00-00-00.000000"
 _DEMO = published_rows(DATASETS["demo"])
@@ -35,7 +35,8 @@ def generate(folder: Path, models: int, rows_a_task: int) -> None:
         ]
         for scheme in SCHEMES:
             task = f"stance_{dataset}_{scheme}"
-            record = {"format_version": 1, "dataset": dataset, "scheme": scheme, "rows": len(rows)}
+            record = {"format_version": RESULT_VERSION, "dataset": dataset, "scheme": scheme}
+            record |= {"rows": len(rows), "stances": STANCES}
             record |= {"data_hash": rows_hash(rows), "wording_hash": wording_hash(wording)}
             record |= {"likelihood": False, "shortened_rows": 0}
             steps = [_steps(renderer, scheme, row, rng.sample(reasoning, 6)) for row in rows]
@@ -87,12 +88,12 @@ def _write_samples(
 
 
 def _results(task: str, model: str, record: Any, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    counts = count_outcomes(outcomes)
-    scores = {f"{metric},stance": score(metric, counts) for metric in METRICS}
-    scores |= {f"{metric}_stderr,stance": standard_error(metric, counts) for metric in METRICS}
+    counts, scorer, posts = count_outcomes(outcomes), Scorer(), range(len(outcomes))
+    scores = {f"{metric},stance": scorer.score(metric, counts) for metric in METRICS}
+    errors = {f"{m}_stderr,stance": scorer.standard_error(m, outcomes, posts) for m in METRICS}
     return {
-        "results": {task: scores},
-        "configs": {task: {"metadata": {"version": 1, "stance_record": record}}},
+        "results": {task: scores | errors},
+        "configs": {task: {"metadata": {"version": 3, "stance_record": record}}},
         "n-samples": {task: {"original": len(outcomes)}},
         "config": {"model": "hf", "model_args": {"pretrained": model}},
     }

@@ -1,7 +1,10 @@
 """Scores, their standard errors, and the step from likelihoods to a stance."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +18,10 @@ Probabilities = dict[Stance, float]
 Counts = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
+METRICS = ("macro_f1", "macro_f1_paper", "f_avg", "acc", "valid_rate")
+
 _COLUMNS = {answer: column for column, answer in enumerate((*STANCES, None))}
-_RESAMPLES = 10_000
+_RESAMPLES, _RESAMPLES_AT_ONCE = 10_000, 500
 
 
 def count_outcomes(outcomes: Iterable[Outcome]) -> Counts:
@@ -26,36 +31,52 @@ def count_outcomes(outcomes: Iterable[Outcome]) -> Counts:
     return counts
 
 
-def _confusion(counts: Counts) -> Counts:
-    """The square confusion matrix, with no answer counted as neutral."""
-    confusion = counts[..., :3].copy()
-    confusion[..., _COLUMNS["neutral"]] += counts[..., _COLUMNS[None]]
-    return confusion
+@dataclass(frozen=True)
+class Scorer:
+    """Scores answers on one dataset. A row with no answer is a miss, and no one's false alarm."""
 
+    stances: tuple[Stance, ...] = STANCES  # those that the dataset has
+    silence_is_neutral: bool = False  # as in the paper, and in results before task version 3
 
-def _f1_by_stance(counts: Counts) -> Scores:
-    confusion = _confusion(counts)
-    gold_plus_answered = confusion.sum(-1) + confusion.sum(-2)
-    return np.asarray(2 * confusion.diagonal(0, -2, -1) / np.maximum(gold_plus_answered, 1))
+    @classmethod
+    def of(cls, gold: Iterable[Stance]) -> Self:
+        found = set(gold)
+        return cls(tuple(stance for stance in STANCES if stance in found))
 
+    def score(self, metric: str, counts: Counts) -> float:
+        return float(self.scores(metric, counts))
 
-METRICS: dict[str, Callable[[Counts], Scores]] = {
-    "macro_f1": lambda counts: _f1_by_stance(counts).mean(-1),
-    "f_avg": lambda counts: _f1_by_stance(counts)[..., :2].mean(-1),
-    "acc": lambda counts: _confusion(counts).trace(0, -2, -1) / counts.sum((-2, -1)),
-    "valid_rate": lambda counts: counts[..., :3].sum((-2, -1)) / counts.sum((-2, -1)),
-}
+    def scores(self, metric: str, counts: Counts) -> Scores:
+        """One score for each table of counts."""
+        gold = counts.sum(-1)
+        answered = counts[..., :3].copy()
+        if metric == "valid_rate":
+            return np.asarray(answered.sum((-2, -1)) / gold.sum(-1))
+        if self.silence_is_neutral or metric == "macro_f1_paper":
+            answered[..., _COLUMNS["neutral"]] += counts[..., _COLUMNS[None]]
+        hits = answered.diagonal(0, -2, -1)
+        if metric == "acc":
+            return np.asarray(hits.sum(-1) / gold.sum(-1))
+        f1 = 2 * hits / np.maximum(gold + answered.sum(-2), 1)
+        averaged = [_COLUMNS[s] for s in self.stances if s != "neutral" or metric != "f_avg"]
+        return np.asarray(f1[..., averaged].sum(-1) / max(len(averaged), 1))
 
-
-def score(metric: str, counts: Counts) -> float:
-    return float(METRICS[metric](counts))
-
-
-def standard_error(metric: str, counts: Counts) -> float:
-    """A seeded bootstrap. Resampling rows is a multinomial draw over the cells, at any size."""
-    rows = int(counts.sum())
-    draws = np.random.default_rng(0).multinomial(rows, counts.ravel() / rows, _RESAMPLES)
-    return float(METRICS[metric](draws.reshape(-1, *counts.shape)).std(ddof=1))
+    def standard_error(
+        self, metric: str, outcomes: Sequence[Outcome], posts: Sequence[Hashable]
+    ) -> float | None:
+        """A seeded bootstrap over posts, whose rows are not independent. None for a single post."""
+        cells_by_post: dict[Hashable, list[int]] = defaultdict(lambda: [0] * 12)
+        for (gold, answer), post in zip(outcomes, posts, strict=True):
+            cells_by_post[post][_COLUMNS[gold] * 4 + _COLUMNS[answer]] += 1
+        if (total := len(cells_by_post)) < 2:
+            return None
+        # Posts with the same counts are alike, so a resample is one multinomial draw at any size.
+        kinds, sizes = np.unique(list(cells_by_post.values()), axis=0, return_counts=True)
+        rng, scores = np.random.default_rng(0), []
+        for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
+            drawn = rng.multinomial(total, sizes / total, _RESAMPLES_AT_ONCE) @ kinds
+            scores.append(self.scores(metric, drawn.reshape(-1, 3, 4)))
+        return float(np.std(scores, ddof=1))
 
 
 def stance_probabilities(log_likelihoods: Mapping[str, float], words: AnswerWords) -> Probabilities:

@@ -18,6 +18,7 @@ from lm_eval_stance.settings_files import validated
 
 RECORD_FILE = "stance_training.json"
 RECORD_VERSION: Final = 2
+RESULT_VERSION = 2  # of a result's `stance_record`
 
 # A few values from each of some tensors, by name: enough to know a model in any dtype.
 WeightSample = dict[str, list[float]]

@@ -1,6 +1,7 @@
 import math
 import random
 import time
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -16,11 +17,16 @@ OUTCOME = st.tuples(st.sampled_from(STANCES), st.sampled_from([*STANCES, None]))
 
 def reference(outcomes):
     gold = [g for g, _ in outcomes]
-    answers = [a or "neutral" for _, a in outcomes]
-    f1 = f1_score(gold, answers, labels=list(STANCES), average=None, zero_division=0)
+    answers = [a or "none" for _, a in outcomes]
+
+    def f1(said, stances):
+        labels = sorted(set(gold) & set(stances))
+        return f1_score(gold, said, labels=labels, average="macro") if labels else 0
+
     return {
-        "macro_f1": f1.mean(),
-        "f_avg": f1[:2].mean(),
+        "macro_f1": f1(answers, STANCES),
+        "macro_f1_paper": f1([a or "neutral" for _, a in outcomes], STANCES),
+        "f_avg": f1(answers, STANCES[:2]),
         "acc": accuracy_score(gold, answers),
         "valid_rate": np.mean([a is not None for _, a in outcomes]),
     }
@@ -35,25 +41,27 @@ def random_outcomes(rows):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(OUTCOME, min_size=1, max_size=30))
 def test_scores_equal_scikit_learns(outcomes):
-    counts = metrics.count_outcomes(outcomes)
-    scores = {name: metrics.score(name, counts) for name in metrics.METRICS}
+    counts, scorer = metrics.count_outcomes(outcomes), metrics.Scorer.of(g for g, _ in outcomes)
+    scores = {name: scorer.score(name, counts) for name in metrics.METRICS}
     assert scores == pytest.approx(reference(outcomes))
 
 
-def test_errors_equal_a_bootstrap_over_rows():
-    outcomes, rng = random_outcomes(200), random.Random(1)
-    draws = [reference(rng.choices(outcomes, k=200)) for _ in range(400)]
+def test_errors_equal_a_bootstrap_over_posts():
+    rng = random.Random(1)
+    posts = [[outcome] * rng.choice([1, 1, 6]) for outcome in random_outcomes(120)]
+    draws = [reference(list(chain(*rng.choices(posts, k=120)))) for _ in range(300)]
+    keys = [number for number, rows in enumerate(posts) for _ in rows]
     for name in metrics.METRICS:
-        error = metrics.standard_error(name, metrics.count_outcomes(outcomes))
+        error = metrics.Scorer().standard_error(name, list(chain(*posts)), keys)
         assert error == pytest.approx(np.std([draw[name] for draw in draws]), rel=0.12)
 
 
 def test_errors_are_quick_and_ignore_the_order_of_rows():
-    outcomes = random_outcomes(51_284)
+    outcomes, posts = random_outcomes(51_284), [row % 45_000 for row in range(51_284)]
     start = time.process_time()
-    error = metrics.standard_error("macro_f1", metrics.count_outcomes(outcomes))
-    assert time.process_time() - start < 1
-    assert error == metrics.standard_error("macro_f1", metrics.count_outcomes(outcomes[::-1]))
+    error = metrics.Scorer().standard_error("macro_f1", outcomes, posts)
+    assert time.process_time() - start < 2
+    assert error == metrics.Scorer().standard_error("macro_f1", outcomes[::-1], posts[::-1])
 
 
 def test_neutral_is_neutral_plus_unrelated_even_when_all_are_unlikely():

@@ -2,7 +2,7 @@
 
 import inspect
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from lm_eval.api.filter import FilterEnsemble
@@ -18,16 +18,15 @@ from lm_eval_stance.data.records import Row
 from lm_eval_stance.data.splits import load_splits, to_dataset_dict
 from lm_eval_stance.errors import StanceError, print_uncaught_plainly
 from lm_eval_stance.harness import scoring, settings
-from lm_eval_stance.harness.filters import FORMAT_VERSION
 from lm_eval_stance.harness.leaks import check_adapters
 from lm_eval_stance.harness.plugin import version_problem
 from lm_eval_stance.harness.task_run import TaskRun
 from lm_eval_stance.hashing import content_hash
 from lm_eval_stance.inference.runner import SchemeRun
-from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.metrics import METRICS, Scorer
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.provenance import data_hash, wording_hash
+from lm_eval_stance.provenance import RESULT_VERSION, data_hash, wording_hash
 
 # lm-eval options that would be recorded in the results, yet have no effect on a scheme.
 _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")
@@ -122,8 +121,9 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         for index, request in enumerate(self._instances):
             request.doc_id, request.doc = docs[index // per_row]
         self._record = {
-            "format_version": FORMAT_VERSION,
+            "format_version": RESULT_VERSION,
             "dataset": self._source.name,
+            "stances": self._scorer.stances,
             "scheme": self._scheme_name,
             "likelihood": self._likelihood,
             "data_hash": data_hash(replace(self._splits, test=all_rows)),
@@ -149,10 +149,15 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         return scoring.process_results(doc, results)
 
     def aggregation(self) -> dict[str, Any]:
-        return {**super().aggregation(), **scoring.AGGREGATIONS}
+        return {**super().aggregation(), **scoring.aggregations(self._scorer)}
 
     def higher_is_better(self) -> dict[str, bool]:
         return {**super().higher_is_better(), **dict.fromkeys(METRICS, True)}
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        """For all of the dataset's stances, whichever of them a limit leaves."""
+        return Scorer.of(self.eval_docs["label"][:])
 
     def _renderer(self, tokens_to_defuse: set[str]) -> Renderer:
         field, words = self._source.target_field, self._source.words

@@ -89,7 +89,7 @@ class TaskRun:
         if valid <= _ALMOST_NONE * tally.rows:
             samples = ", ".join(repr(text[:120]) for text, _ in Counter(unreadable).most_common(3))
             warnings.append(
-                f"ALMOST NO VALID ANSWERS ({valid} of {tally.rows}). The rest count as neutral, so "
+                f"ALMOST NO VALID ANSWERS ({valid} of {tally.rows}). The rest count as wrong, so "
                 "DO NOT REPORT THIS SCORE as the model's skill. Check the chat template, or try a "
                 f"higher stance_answer_tokens or the _ll task. It answered: {samples}"
             )

@@ -14,7 +14,7 @@ from lm_eval_stance.escaping import printable
 from lm_eval_stance.labelling.estimator import corrected_share
 from lm_eval_stance.labelling.labelled import LabelledFile
 from lm_eval_stance.labels import STANCES, Stance
-from lm_eval_stance.metrics import Outcome, count_outcomes, score, standard_error
+from lm_eval_stance.metrics import Outcome, Scorer, count_outcomes
 
 FEWEST_CHECKED = 30
 MOST_GROUPS = 200
@@ -80,10 +80,11 @@ def _model_scores(checked: list[Outcome]) -> str:
     pairs = [(gold, label) for gold, label in checked if label]
     if len(pairs) < 2:
         return "The model labelled too few of the checked rows to be scored."
-    counts = count_outcomes(pairs)
+    counts, scorer = count_outcomes(pairs), Scorer.of(gold for gold, _ in pairs)
     names = {"macro_f1": "macro-F1", "f_avg": "F_avg", "acc": "accuracy"}
     scores = [
-        f"{name} {score(metric, counts):.3f} ± {standard_error(metric, counts):.3f}"
+        f"{name} {scorer.score(metric, counts):.3f} ± "
+        f"{scorer.standard_error(metric, pairs, range(len(pairs))):.3f}"
         for metric, name in names.items()
     ]
     with warnings.catch_warnings(action="ignore"):  # when both give one stance throughout

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lm_eval_stance.labels import STANCES
-from lm_eval_stance.metrics import score
+from lm_eval_stance.metrics import Scorer
 from lm_eval_stance.report import answer_length
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
@@ -25,7 +25,7 @@ def on_valid_answers(run: Run, metric: str) -> float | None:
         return run.scores[metric] if run.scores["valid_rate"] == 1 else None
     counts = run.answers.counts
     counts[:, NO_ANSWER] = 0
-    return score(metric, counts) if counts.any() else None
+    return run.scorer.score(metric, counts) if counts.any() else None
 
 
 def mean_words(run: Run) -> float | None:
@@ -98,20 +98,21 @@ def confusion_table(answers: Answers) -> Table:
     counts = answers.counts.tolist()
     rows = [[gold, *(f"{n:,}" for n in row)] for gold, row in zip(STANCES, counts, strict=True)]
     headers = ["gold, by answer", *STANCES, "unreadable"]
-    return Table("Confusion matrix", headers, rows, ["Scores count unreadable answers as neutral."])
+    return Table("Confusion matrix", headers, rows)
 
 
-def target_table(answers: Answers) -> Table:
+def target_table(answers: Answers, scorer: Scorer) -> Table:
     names, places = answers.rows.targets
     cells = places * 12 + answers.rows.cells(answers.labels)
     counts = np.bincount(cells, minlength=len(names) * 12).reshape(-1, 3, 4)
     largest = np.argsort(-counts.sum((1, 2)), kind="stable")[:MOST_TARGETS]
-    metrics = ("macro_f1", "f_avg", "acc")
-    rows = [
-        [names[at], f"{counts[at].sum():,}", *(f"{score(m, counts[at]):.3f}" for m in metrics)]
-        for at in largest
-    ]
-    notes = ["A stance that a target lacks has an F1 of 0."]
+    rows = []
+    for at in largest:
+        present = tuple(s for s, gold in zip(STANCES, counts[at], strict=True) if gold.any())
+        own = replace(scorer, stances=present)
+        scores = [f"{own.score(metric, counts[at]):.3f}" for metric in ("macro_f1", "f_avg", "acc")]
+        rows.append([names[at], f"{counts[at].sum():,}", *scores])
+    notes = ["Each F1 is averaged over the stances that the target has."]
     notes += [f"The {MOST_TARGETS} largest of {len(names):,} targets."] * (len(names) > len(rows))
     return Table("By target", ["target", "rows", "macro-F1", "F_avg", "accuracy"], rows, notes)
 

@@ -75,6 +75,8 @@ def make_boards(runs: Sequence[Run]) -> tuple[list[Board], list[str]]:
     for (rows, version, wording), kept in sorted_runs.items():
         worded = "default wording" if wording == default_wording else f"wording {wording[:7]}"
         title = f"{rows}; task version {version}; {worded}"
+        if any(run.scorer.silence_is_neutral for run in kept.values()):
+            title += "; no answer counts as neutral"
         boards.append(Board(title, _columns(list(kept.values()))))
     return sorted(boards, key=lambda board: (-len(board.runs), board.title)), replaced
 

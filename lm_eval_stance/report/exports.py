@@ -98,7 +98,7 @@ def _csv_row(report: Report, board: Board, run: Run) -> dict[str, object]:
         found = report.resampler.estimate([run], metric)
         row |= {metric: found.value, f"{metric}_low": found.low, f"{metric}_high": found.high}
     return row | {
-        "interval_from": "posts" if run.answers else "rows",
+        "interval_from": "rows" if run.scorer.silence_is_neutral and not run.answers else "posts",
         "valid_only_macro_f1": analyses.on_valid_answers(run, "macro_f1"),
         "valid_only_acc": analyses.on_valid_answers(run, "acc"),
         "mean_words": analyses.mean_words(run),

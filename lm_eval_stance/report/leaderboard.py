@@ -5,7 +5,7 @@ from statistics import fmean
 from lm_eval_stance.report import paper, references
 from lm_eval_stance.report.boards import Board, Line
 from lm_eval_stance.report.build import Report
-from lm_eval_stance.report.tables import FROM_ROWS, MISSING, Table, interval, verdict
+from lm_eval_stance.report.tables import MISSING, NO_SAMPLES, Table, interval, verdict
 
 _FEW_VALID = 0.5
 
@@ -37,7 +37,7 @@ def leaderboard(report: Report, board: Board) -> Table:
     if any(run.caveats for run in board.runs):
         notes.append("* Not ranked, for the reason in its notes.")
     if any("†" in row[3] for row in rows):
-        notes.append(FROM_ROWS)
+        notes.append(NO_SAMPLES)
     notes.append(_fitted_on(report, board))
     headers = ["rank", "model", "scheme", "macro-F1 [95%]", "against first", *columns]
     return Table(board.title, [*headers, "valid", "notes"], rows, notes).without_empty_columns()

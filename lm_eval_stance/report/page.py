@@ -18,7 +18,7 @@ from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.leaderboard import leaderboard
 from lm_eval_stance.report.resampling import ALPHA, DRAWS
 from lm_eval_stance.report.runs import Run
-from lm_eval_stance.report.tables import FROM_ROWS, Table, interval, verdict
+from lm_eval_stance.report.tables import NO_SAMPLES, Table, interval, verdict
 
 _ASSETS = Path(__file__).with_name("assets")
 _HEAT_MAPS: dict[str, tuple[Callable[[Run], float | None], int]] = {
@@ -104,11 +104,11 @@ def _data(report: Report) -> dict[str, Any]:
 
 def _details(report: Report, run: Run) -> dict[str, Any]:
     scores = [interval(report.resampler.estimate([run], metric)) for metric in METRICS]
-    notes = [f"Not ranked: {caveat}." for caveat in run.caveats] + [FROM_ROWS] * (not run.answers)
+    notes = [f"Not ranked: {caveat}." for caveat in run.caveats] + [NO_SAMPLES] * (not run.answers)
     tables = [Table("Scores [95%]", ["rows", *METRICS], [[f"{run.rows:,}", *scores]], notes)]
     details = {"caveats": "; ".join(run.caveats), "errors": None}
     if answers := run.answers:
-        tables += [analyses.confusion_table(answers), analyses.target_table(answers)]
+        tables += [analyses.confusion_table(answers), analyses.target_table(answers, run.scorer)]
         details |= {"errors": _base64(answers.errors)}
     wrong = int((answers.labels != answers.rows.gold).sum()) if answers else 0
     return details | {"error_count": wrong, "tables": list(map(asdict, tables))}

@@ -17,7 +17,6 @@ from lm_eval_stance.data.catalog import DATASETS
 from lm_eval_stance.data.records import Row
 from lm_eval_stance.data.splits import load_splits
 from lm_eval_stance.errors import StanceError
-from lm_eval_stance.metrics import score
 from lm_eval_stance.provenance import data_hash
 from lm_eval_stance.report.runs import Integers, Rows, Run
 
@@ -52,7 +51,9 @@ class Referee:
             return None
         fitted, guesses = whole or (scored.rows, _guesses(scored))
         scores = {
-            name: score("macro_f1", scored.counts(np.array([by_id[r.id] for r in scored.rows])))
+            name: run.scorer.score(
+                "macro_f1", scored.counts(np.array([by_id[r.id] for r in scored.rows]))
+            )
             for name, by_id in guesses.items()
         }
         return References(scores, len(fitted))

@@ -4,13 +4,14 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lm_eval_stance.metrics import METRICS, Counts, Scores
+from lm_eval_stance.metrics import METRICS, Counts, Scorer, Scores
 from lm_eval_stance.report.runs import Answers, Run
 
 DRAWS = 2000
@@ -24,7 +25,7 @@ class Estimate:
     value: float
     low: float | None
     high: float | None
-    from_posts: bool = True  # or from the harness's error, which takes rows as independent
+    from_samples: bool = True  # or from the harness's standard error
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Resampler:
         for start in range(0, len(sampled), _RUNS_AT_ONCE):
             runs, answers = zip(*sampled[start : start + _RUNS_AT_ONCE], strict=True)
             seed = zlib.crc32(runs[0].data_hash.encode())
-            self._draws |= zip(runs, _draw(answers, seed), strict=True)
+            self._draws |= zip(runs, _draw(answers, runs[0].scorer, seed), strict=True)
 
     def estimate(self, runs: Sequence[Run], metric: str = "macro_f1") -> Estimate:
         """The mean of the runs' scores, with its 95% interval."""
@@ -72,17 +73,16 @@ class Resampler:
         if len(errors) < len(runs) or len({run.data_hash for run in runs}) < len(runs):
             return Estimate(value, None, None)  # shared rows cannot be allowed for
         reach = _Z * math.hypot(*errors) / len(runs)
-        return Estimate(value, max(value - reach, 0), min(value + reach, 1), from_posts=False)
+        return Estimate(value, max(value - reach, 0), min(value + reach, 1), from_samples=False)
 
     def compare(self, first: Sequence[Run], second: Sequence[Run]) -> Comparison | None:
         """Mean macro-F1, first less second, by a test that swaps their answers on some posts."""
         if not all(run in self._draws for run in (*first, *second)):
             return None
-        f1 = METRICS["macro_f1"]
         observed, swapped = 0.0, np.zeros(DRAWS)
         for one, other in zip(first, second, strict=True):
             a, b = self._draws[one], self._draws[other]
-            moved = a.halves - b.halves
+            f1, moved = partial(one.scorer.scores, "macro_f1"), a.halves - b.halves
             observed += float(f1(a.total) - f1(b.total)) / len(first)
             swapped += (f1(a.total - moved) - f1(b.total + moved)) / len(first)
         as_large = int((np.abs(swapped) >= abs(observed) - 1e-12).sum())
@@ -93,7 +93,7 @@ class Resampler:
         return np.asarray(np.mean([self._draws[run].resampled[metric] for run in runs], axis=0))
 
 
-def _draw(answers: Sequence[Answers], seed: int) -> list[_Draws]:
+def _draw(answers: Sequence[Answers], scorer: Scorer, seed: int) -> list[_Draws]:
     rows = answers[0].rows
     posts = int(rows.posts.max()) + 1
     # Each run's counts by post, side by side, so that one product serves every run.
@@ -115,7 +115,7 @@ def _draw(answers: Sequence[Answers], seed: int) -> list[_Draws]:
     return [
         _Draws(
             each.counts,
-            {name: metric(counts[:, place]) for name, metric in METRICS.items()},
+            {metric: scorer.scores(metric, counts[:, place]) for metric in METRICS},
             half_counts[:, place].copy(),
         )
         for place, each in enumerate(answers)

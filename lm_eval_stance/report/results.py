@@ -9,7 +9,8 @@ from typing import Any
 from lm_eval_stance.backends.arguments import defining
 from lm_eval_stance.data.custom import CUSTOM
 from lm_eval_stance.errors import StanceError, one_line
-from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.metrics import METRICS, Scorer
+from lm_eval_stance.provenance import RESULT_VERSION
 from lm_eval_stance.report.runs import Entry, Run
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
@@ -70,7 +71,7 @@ def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
     date = match[0] if (match := _DATE.search(path.stem)) else ""
     for task, metadata in tasks.items():
         record, scores = metadata["stance_record"], content["results"][task]
-        if record["format_version"] != 1:
+        if record["format_version"] > RESULT_VERSION:
             raise _Unusable("a later release wrote it; upgrade lm_eval_stance")
         if "macro_f1,stance" not in scores:
             raise _Unusable("it has no scores, as after --predict_only")
@@ -78,17 +79,21 @@ def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
         all_rows = int(content["n-samples"][task]["original"])
         # Early results do not say which rows --samples chose, so they match no other run.
         unknown_rows = str(path) if not limit and record["rows"] < all_rows else None
+        scorer, stored_as = _scoring(record)
         modes = {"stance": "likelihood" if record["likelihood"] else "generated"}
         for name, mode in (modes | {"calibrated": "calibrated"}).items():
             if f"macro_f1,{name}" not in scores:
                 continue
-            errors = {metric: scores[f"{metric}_stderr,{name}"] for metric in METRICS}
+            errors = {metric: scores[f"{key}_stderr,{name}"] for metric, key in stored_as.items()}
             yield Run(
                 entry=entry,
                 dataset=str(record["dataset"]),
                 scheme=str(record["scheme"]),
                 mode=mode,
-                scores={metric: float(scores[f"{metric},{name}"]) for metric in METRICS},
+                scorer=scorer,
+                scores={
+                    metric: float(scores[f"{key},{name}"]) for metric, key in stored_as.items()
+                },
                 standard_errors={k: None if v == "N/A" else float(v) for k, v in errors.items()},
                 rows=int(record["rows"]),
                 all_rows=all_rows,
@@ -103,6 +108,14 @@ def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
                 source=path,
                 samples_file=path.with_name(f"samples_{task}_{date}.jsonl"),
             )
+
+
+def _scoring(record: Mapping[str, Any]) -> tuple[Scorer, dict[str, str]]:
+    """The rule that a run was scored by, and each metric's name in its file."""
+    names = {metric: metric for metric in METRICS}
+    if record["format_version"] == 1:
+        return Scorer(silence_is_neutral=True), names | {"macro_f1_paper": "macro_f1"}
+    return Scorer.of(record["stances"]), names
 
 
 def _entry(content: Mapping[str, Any], metadata: Mapping[str, Any]) -> Entry:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lm_eval_stance.data.records import Row
 from lm_eval_stance.labels import STANCES
-from lm_eval_stance.metrics import Counts
+from lm_eval_stance.metrics import Counts, Scorer
 from lm_eval_stance.post_text import post_key
 from lm_eval_stance.prompts.schemes import SCHEMES
 
@@ -85,8 +85,7 @@ class Answers:
 
     @property
     def right(self) -> NDArray[np.bool_]:
-        as_scored = np.where(self.valid, self.labels, STANCES.index("neutral"))
-        return np.asarray(as_scored == self.rows.gold)
+        return np.asarray(self.labels == self.rows.gold)
 
 
 @dataclass(eq=False)
@@ -95,6 +94,7 @@ class Run:
     dataset: str
     scheme: str
     mode: str
+    scorer: Scorer
     scores: dict[str, float]  # the harness's own
     standard_errors: dict[str, float | None]
     rows: int

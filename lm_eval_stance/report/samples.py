@@ -11,7 +11,7 @@ import numpy as np
 from lm_eval_stance.answers import is_stance_word
 from lm_eval_stance.data.records import Row
 from lm_eval_stance.labels import STANCES, Stance
-from lm_eval_stance.metrics import METRICS, score
+from lm_eval_stance.metrics import METRICS
 from lm_eval_stance.report.runs import NO_ANSWER, Answers, Rows, Run
 
 _MOST_ERRORS = 2000
@@ -69,7 +69,9 @@ def read_answers(run: Run, shared: Rows | None, error_bytes: int) -> Answers:
     labels, lengths, other_words = np.array(numbers, np.int32)[order].T
     answers = Answers(rows, labels, lengths, other_words, errors.finish())
     for metric in METRICS:
-        if not math.isclose(score(metric, answers.counts), run.scores[metric], abs_tol=1e-9):
+        if not math.isclose(
+            run.scorer.score(metric, answers.counts), run.scores[metric], abs_tol=1e-9
+        ):
             raise ValueError(f"its rows do not give the {metric} of {run.source.name}")
     return answers
 

@@ -5,9 +5,7 @@ from dataclasses import dataclass, field
 from lm_eval_stance.report.resampling import DRAWS, Comparison, Estimate
 
 MISSING = "missing"
-FROM_ROWS = (
-    "† From the harness's standard error, for want of samples. It runs small if posts recur."
-)
+NO_SAMPLES = "† From the harness's standard error, for want of samples."
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ def interval(estimate: Estimate, form: str = ".3f") -> str:
     if estimate.low is None:
         return format(estimate.value, form)
     ends = f"[{estimate.low:{form}}, {estimate.high:{form}}]"
-    return f"{estimate.value:{form}} {ends}" + "†" * (not estimate.from_posts)
+    return f"{estimate.value:{form}} {ends}" + "†" * (not estimate.from_samples)
 
 
 def verdict(comparison: Comparison | None) -> str:

@@ -1,6 +1,8 @@
 import pytest
 
 from lm_eval_stance.errors import StanceError
+from lm_eval_stance.labels import STANCES
+from lm_eval_stance.metrics import METRICS
 from tests.support import ScriptedLM, evaluate, samples, statement
 
 SPELT = {"FAVOR": "agree", " pro ": "agree", "Against": "disagree", "NONE": "neutral"}
@@ -45,3 +47,23 @@ def test_columns_target_and_words_can_be_named(tmp_path):
     results = evaluate(ScriptedLM(), "stance_custom_context_analyze", metadata=metadata)
     prompt = samples(results)[0][1]["steps"][0]["prompt"]
     assert "claim: it rains\n" in prompt and '"supports"' in prompt
+
+
+@pytest.mark.parametrize("labels", [["pro", "con"], ["pro", "none"], ["con"] * 2])
+def test_a_perfect_model_scores_1_whichever_stances_the_file_has(tmp_path, labels):
+    lm = ScriptedLM(lambda prompt: statement(prompt).split()[-1].replace("con", "against"))
+    results = evaluate(lm, "stance_custom_fsp", metadata=write(tmp_path, labels * 4))
+    scores = results["results"]["stance_custom_fsp"]
+    assert [scores[f"{metric},stance"] for metric in METRICS] == [1] * len(METRICS)
+
+
+def test_repeating_the_posts_does_not_shrink_the_errors(tmp_path):
+    def errors(copies):
+        rows = [f"{n} http://t.co/{c},t,{STANCES[n % 3]}" for n in range(90) for c in range(copies)]
+        (tmp_path / "gold.csv").write_text("\n".join(["text,target,label", *rows]))
+        lm = ScriptedLM(lambda prompt: [*STANCES, ""][int(statement(prompt).split()[0]) % 4])
+        metadata = {"stance_file": str(tmp_path / "gold.csv")}
+        scores = evaluate(lm, "stance_custom_fsp", metadata=metadata)["results"]
+        return [scores["stance_custom_fsp"][f"{metric}_stderr,stance"] for metric in METRICS]
+
+    assert errors(9) == pytest.approx(errors(1), rel=0.15)

@@ -1,7 +1,6 @@
 """The tasks, through lm-eval, on a scripted model."""
 
 import itertools
-import json
 import random
 from dataclasses import replace
 
@@ -172,7 +171,7 @@ def test_results_record_the_version_data_and_wording(tmp_path):
     assert records(own)[0]["steps"][0]["prompt"].startswith("Stance {means} the")
     assert task_record(own)["wording_hash"] != task_record(usual)["wording_hash"]
     assert task_record(own)["data_hash"] == task_record(usual)["data_hash"]
-    assert (usual["versions"], usual["n-shot"]) == ({"stance_demo_fsp": 2}, {"stance_demo_fsp": 5})
+    assert (usual["versions"], usual["n-shot"]) == ({"stance_demo_fsp": 3}, {"stance_demo_fsp": 5})
     assert usual["results"]["stance_demo_fsp"]["macro_f1_stderr,stance"] == "N/A"
 
 
@@ -234,7 +233,7 @@ def test_meaningless_likelihoods_give_no_score(value):
         evaluate(ScriptedLM(likelihood=lambda *_: value), "stance_demo_fsp_ll", limit=2)
 
 
-def test_the_record_format_is_version_1():
+def test_the_records_keep_their_formats():
     results = evaluate(ScriptedLM(likelihood=by_lottery), "stance_demo_cot_ll", limit=1)
     (record,) = records(results)
     assert list(record) == ["format_version", "label", "probabilities", "shortened", "steps"]
@@ -242,8 +241,11 @@ def test_the_record_format_is_version_1():
         ["name", "prompt", "output"],
         ["name", "prompt", "log_likelihoods"],
     ]
-    assert (
-        record["format_version"]
-        == json.loads(json.dumps(task_record(results)))["format_version"]
-        == 1
-    )
+    assert (record["format_version"], task_record(results)["format_version"]) == (1, 2)
+
+
+def test_silence_earns_nothing_on_a_dataset_that_is_mostly_neutral(real_data):
+    task = "stance_covid_task_only"
+    scores = evaluate(ScriptedLM(lambda _: ""), task, limit=300)["results"][task]
+    assert [scores[f"{name},stance"] for name in ("acc", "macro_f1", "f_avg")] == [0, 0, 0]
+    assert scores["macro_f1_paper,stance"] == pytest.approx(0.32, abs=0.01)

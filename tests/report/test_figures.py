@@ -76,8 +76,8 @@ def test_the_analyses_of_one_run(save_run, tmp_path):
 
     by_target = defaultdict(list)
     for doc, _, label in rows:
-        by_target[doc["target"]].append((doc["label"], label or "neutral"))
-    for target, _, _, f_avg, _ in analyses.target_table(run.answers).rows:
+        by_target[doc["target"]].append((doc["label"], label or "none"))
+    for target, _, _, f_avg, _ in analyses.target_table(run.answers, run.scorer).rows:
         pairs = zip(*by_target.pop(target), strict=True)
         assert (
             f_avg == f"{f1_score(*pairs, labels=STANCES[:2], average='macro', zero_division=0):.3f}"
