@@ -17,7 +17,10 @@ def unguard_formula(cell: str) -> str:
 
 
 def _is_formula(cell: str) -> bool:
-    return bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell.strip())
+    """Or looks like a guarded one, so that it is guarded again and can be told from it."""
+    return bool(_FORMULA.match(cell.lstrip("'"))) and not _NUMBER.fullmatch(
+        cell.lstrip("'").strip()
+    )
 
 
 def printable(text: str) -> str:

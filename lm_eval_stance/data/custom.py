@@ -99,8 +99,7 @@ class GoldFile:
         stored = side.get("layout", {})
         text = self.text_column or stored.get("text_column")
         names = [text] if text else [*([self.like.text_column] if self.like else []), *_TEXT_NAMES]
-        # It may be a sheet of ours, whose guards would hide its posts from the leak check.
-        table = Table(self.path, names, sheet=self.sheet, encoding=self.encoding, guarded=True)
+        table = Table(self.path, names, sheet=self.sheet, encoding=self.encoding)
         if self.like and not stored:
             stored = self._borrowed(table, self.like)
             text = stored.get("text_column")

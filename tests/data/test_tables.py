@@ -109,7 +109,7 @@ def test_a_workbook_as_people_save_it(tmp_path):
     assert len(texts(tmp_path / "p.xlsx", sheet="posts")) == 2
 
 
-CELL = st.text(st.sampled_from(list('aé😀01 ,;\t\r\n"=@+-<>r/\\\x01')), max_size=8)
+CELL = st.text(st.sampled_from(list("aé😀01 ,;\t\r\n\"=@+-<>r/'\\\x01")), max_size=8)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -184,4 +184,98 @@ def test_a_column_of_mixed_values_can_always_be_written(tmp_path_factory, kind, 
 @pytest.mark.parametrize("guarded", [False, True])
 def test_a_row_may_leave_off_its_last_cells(tmp_path, guarded):
     (tmp_path / "p.csv").write_text("id,body,label\n1,a\n2\n")
-    assert texts(tmp_path / "p.csv", guarded=guarded) == [["1", "a", ""], ["2", "", ""]]
+    if guarded:
+        side_file(tmp_path / "p.csv").touch()
+    assert texts(tmp_path / "p.csv") == [["1", "a", ""], ["2", "", ""]]
+
+
+POSTS = st.lists(
+    st.sampled_from(['"Open, they said', 'closed"', "plain", "a, b", 'a "b" c', "two\rlines", ""]),
+    min_size=1,
+    max_size=6,
+)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("after", [[], ["x"]])
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(posts=POSTS)
+def test_a_tsv_with_no_quoting_keeps_every_row(tmp_path_factory, ending, after, posts):
+    path = tmp_path_factory.mktemp("table") / "p.tsv"
+    rows = [[f"id{n}", post, *after] for n, post in enumerate(posts)]
+    lines = ["\t".join(row) + ending for row in [["id", "body", *after], *rows]]
+    path.write_bytes("".join(lines).encode())
+    assert texts(path) == rows
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("columns", [["body"], ["id", "body"], ["body", "id"], ["id", "body", "x"]])
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(posts=st.lists(st.text(st.sampled_from('ab ,;"\r\n')).map("a{}".format), max_size=5))
+def test_a_quoted_file_is_read_as_written(tmp_path_factory, quoting, separator, columns, posts):
+    path = tmp_path_factory.mktemp("table") / "p.csv"
+    rows = [[post if c == "body" else str(n) for c in columns] for n, post in enumerate(posts)]
+    with path.open("w", newline="") as file:
+        csv.writer(file, delimiter=separator, quoting=quoting).writerows([columns, *rows])
+    assert texts(path) == rows
+
+
+@pytest.mark.parametrize("post", ["Mind, body, spirit", "mind,body,spirit", "Mind; body", "a|body"])
+@pytest.mark.parametrize("others", [["Yes", "No", "Eh"], ["Yes, it is", "No, no, no", "Eh"]])
+def test_a_post_never_becomes_the_header_of_a_lone_column(tmp_path, post, others):
+    for place in range(4):
+        posts = [*others[:place], post, *others[place:]]
+        (tmp_path / "p.csv").write_text("\n".join(["body", *posts]))
+        assert texts(tmp_path / "p.csv") == [[each] for each in posts]
+
+
+def test_a_lone_column_with_no_quoting_keeps_its_rows(tmp_path):
+    posts = ['"Open, they said', 'a "b" c', 'closed"'], ['"Open', 'closed"', 'a "b" c']
+    for each in posts:
+        (tmp_path / "p.txt").write_text("\n".join(["body", *each]))
+        assert texts(tmp_path / "p.txt") == [[post] for post in each]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,body,likes\n1,a,0\n2,I did\nbut no more,1\n", "Line 4 .* rest of the row"),
+        ("id,body\r\nx1,a\r\nx2,I did\nbut no more\r\n", "Line 4 .* rest of the row"),
+        ("id,body,likes\n1,I did\nbut, no,1\n", "Line 3 .* rest of the row"),
+        ('id,body\n1,a\n2,"Open\n3,b\n4,closed"\n', "line 3 .* takes in the rows"),
+        ("id,kind,post\n1,title,a\n2,body,b\n3,title,c\n", "no column 'body'"),
+    ],
+)
+def test_rows_are_never_split_merged_or_dropped_in_silence(tmp_path, content, message):
+    (tmp_path / "p.csv").write_bytes(content.encode())
+    with pytest.raises(StanceError, match=message):
+        texts(tmp_path / "p.csv")
+
+
+@pytest.mark.parametrize("sound", ["café", "isn\u2019t", "😀", "我反对", "против"])
+@pytest.mark.parametrize("bad_first", [False, True])
+@pytest.mark.parametrize("between", [0, 90_000])
+def test_a_bad_byte_is_named_and_garbles_no_other_row(tmp_path, sound, bad_first, between):
+    rows = [f"1,{sound}\n".encode(), b"2,plain words\n" * between, b"3,\xa39\n"]
+    (tmp_path / "p.csv").write_bytes(b"id,body\n" + b"".join(rows[::-1] if bad_first else rows))
+    with pytest.raises(StanceError, match=f"Line {2 if bad_first else between + 3:,} .* not UTF-8"):
+        texts(tmp_path / "p.csv")
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("против", "cp1251"), ("我反对这项税", "gbk")])
+def test_another_alphabets_encoding_must_be_named(tmp_path, text, encoding):
+    (tmp_path / "p.csv").write_bytes(f"id,body\n1,{text}\n".encode(encoding))
+    with pytest.raises(StanceError, match=r"Line 2 .* name that encoding"):
+        texts(tmp_path / "p.csv")
+    assert texts(tmp_path / "p.csv", encoding=encoding) == [["1", text]]
+
+
+@pytest.mark.parametrize("ours", [["row", "draw"], ["s", "s_word", "s_status"], []])
+def test_guards_are_undone_in_our_files_alone_even_without_the_side_file(tmp_path, ours):
+    cells, columns = ["@a", "'@a", "''=1", "'a", "'-1"], ["body", "@x", *ours]
+    rows = [[cell] * len(columns) for cell in cells]
+    write_table(tmp_path / "p.csv", columns, rows, [{str}] * len(columns))
+    found = [row[0] for row in texts(tmp_path / "p.csv")]
+    assert found == (cells if ours else ["'@a", "''@a", "'''=1", "'a", "'-1"])
+    assert Table(tmp_path / "p.csv", ["body"]).has("@x") == bool(ours)

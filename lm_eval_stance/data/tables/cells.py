@@ -12,7 +12,8 @@ from lm_eval_stance.errors import StanceError
 Cells = list[Any]
 # A key that one JSON object lacks and others have. Unlike null, it is not written back.
 ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "ABSENT"})()
-HEADER_WITHIN_ROWS = 30
+_HEADER_WITHIN_ROWS = 30
+TOP_ROWS = _HEADER_WITHIN_ROWS + 10  # and some rows to see whether they fit under it
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,27 @@ def header_place(top: Sequence[Cells], names: Sequence[str]) -> tuple[bool, int,
     keys = set(map(name_key, names))
     widths = [sum(not is_blank(cell) for cell in row) for row in top]
     named = [at for at, row in enumerate(top) if keys & set(map(name_key, row))]
+    named = [
+        at for at in named if at < _HEADER_WITHIN_ROWS and not _is_data(top, widths, at, named[0])
+    ]
     if not named:
         return False, max(widths, default=0), widths.index(max(widths)) if top else 0
     # A lone cell above a wider match is a title.
     place = next((at for at in named if widths[at] > 1), named[0])
     return True, widths[place], place
+
+
+def _is_data(top: Sequence[Cells], widths: Sequence[int], at: int, first_named: int) -> bool:
+    """Whether a row holds a column's name by chance, as "Call, text, write" does."""
+    if not any(widths[:at]) or widths[at] < 2:
+        return False
+    cells = [as_text(cell) for cell in top[at]]
+    if max(widths[:at]) >= widths[at] and any(cell.isdecimal() for cell in cells):
+        return True
+    below = [len(top[later]) for later in range(at + 1, len(top)) if widths[later]]
+    if first_named < at and len(top[first_named]) == 1:  # which may head a lone column
+        is_sentence = any(cell.startswith(" ") for cell in cells)
+        fits = 3 * below.count(len(cells)) > 2 * len(below)
+        if is_sentence or (widths[at - 1] and not fits):
+            return True
+    return 2 * below.count(1) > len(below)

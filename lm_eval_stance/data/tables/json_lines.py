@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.data.tables.cells import ABSENT, Cells, Grid, as_text
-from lm_eval_stance.data.tables.delimited import open_text
+from lm_eval_stance.data.tables.decoding import open_text
 from lm_eval_stance.errors import StanceError
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.data.records import file_sha256
-from lm_eval_stance.data.tables import delimited, json_lines, parquet, workbook
+from lm_eval_stance.data.tables import decoding, delimited, json_lines, parquet, workbook
 from lm_eval_stance.data.tables.cells import (
     ABSENT,
     Cells,
@@ -40,7 +40,6 @@ class Table:
         *,
         sheet: str | None = None,
         encoding: str | None = None,
-        guarded: bool = False,
     ) -> None:
         self.path = path
         kind = (_FORMATS | _ALSO_READ).get(path.suffix.lower())
@@ -48,12 +47,21 @@ class Table:
             raise StanceError(f"There is no file {path}.")
         if kind is None:
             raise StanceError(f"Cannot read {path}. Save it as one of {', '.join(_FORMATS)}.")
-        # In our own output, an apostrophe before a formula is known not to be part of the post.
-        self._guarded = kind == "csv" and (guarded or side_file(path).exists())
+        self._encoding = encoding or ""
+        self._expected_encoding = encoding or "utf-8"
         with self._explained():
-            self._grid = self._open(kind, names, sheet, encoding)
+            self._grid = self._open(kind, names, sheet)
             self.schema = self._grid.schema
             self.columns = self._grid.header
+            is_ours = side_file(path).exists() or self._has_our_columns()
+            # In our own output, an apostrophe before a formula is known not to be part of the post.
+            self._guarded = kind == "csv" and is_ours
+            if self._guarded:
+                self.columns = list(map(unguard_formula, self.columns))
+            if self._encoding and not encoding and not self._encoding.startswith("utf"):
+                if not is_ours:  # ours is matched by row number, however it was saved since
+                    decoding.check_western(path)
+                print(f"{path} is not UTF-8, so it is read as {self._encoding}.", file=sys.stderr)
             if not any(self.has(name) for name in names):
                 self.column(names[0])  # raises, and lists the columns
             self._survey()
@@ -74,17 +82,24 @@ class Table:
     def has(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.columns)
 
-    def _open(self, kind: str, names: Sequence[str], sheet: str | None, given: str | None) -> Grid:
+    def is_model_column(self, name: str) -> bool:
+        """Whether `stance label` wrote these labels, as the columns beside them show."""
+        return self.has(f"{name}_word") and self.has(f"{name}_status")
+
+    def _open(self, kind: str, names: Sequence[str], sheet: str | None) -> Grid:
         if kind == "parquet":
             return parquet.read(self.path)
         if kind == "xlsx":
             return workbook.read(self.path, names, sheet)
-        encoding = given or delimited.text_encoding(self.path)
-        if not given and not encoding.startswith("utf"):
-            print(f"{self.path} is not UTF-8, so it is read as {encoding}.", file=sys.stderr)
+        self._encoding = self._encoding or decoding.text_encoding(self.path)
         if kind == "jsonl":
-            return json_lines.read(self.path, encoding)
-        return delimited.read(self.path, names, encoding)
+            return json_lines.read(self.path, self._encoding)
+        return delimited.read(self.path, names, self._encoding, ours=side_file(self.path).exists())
+
+    def _has_our_columns(self) -> bool:
+        """Those of a sheet, or of a labelled file that has lost its side file."""
+        is_sheet = self.has("row") and self.has("draw")
+        return is_sheet or any(self.is_model_column(name) for name in self.columns)
 
     def _rows(self) -> Iterator[Cells]:
         header, width = self._grid.header, len(self._grid.header)
@@ -103,7 +118,7 @@ class Table:
 
     def _survey(self) -> None:
         """One pass, so that a fault anywhere in the file is met before the work starts."""
-        header = self._grid.header
+        header = self.columns
         kinds: list[set[type]] = [set() for _ in header]
         self.row_count = self.longest_cell = 0
         for row in self._rows():
@@ -130,10 +145,7 @@ class Table:
         except StanceError:
             raise
         except UnicodeError as error:
-            raise StanceError(
-                f"{self.path} is not in one encoding that we read. Save it as UTF-8, or name its "
-                f"encoding: {one_line(error)}"
-            ) from error
+            raise decoding.undecodable(self.path, self._expected_encoding) from error
         except Exception as error:  # each library has its own for a damaged file
             raise StanceError(f"Cannot read {self.path}: {one_line(error)}") from error
 

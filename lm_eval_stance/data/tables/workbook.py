@@ -15,7 +15,7 @@ import xlsxwriter
 from openpyxl.utils.escape import unescape
 
 from lm_eval_stance.data.tables.cells import (
-    HEADER_WITHIN_ROWS,
+    TOP_ROWS,
     Cells,
     Grid,
     as_text,
@@ -37,9 +37,7 @@ def read(path: Path, names: Sequence[str], sheet: str | None) -> Grid:
         if not titles:
             raise StanceError(f"{path} has no sheet {sheet!r}. It has {listed(list(shown))}.")
         tops = {
-            title: [
-                list(map(_value, row)) for row in islice(_rows(book, title), HEADER_WITHIN_ROWS)
-            ]
+            title: [list(map(_value, row)) for row in islice(_rows(book, title), TOP_ROWS)]
             for title in titles
         }
     found = {title: header_place(top, names) for title, top in tops.items()}
