@@ -1,8 +1,9 @@
-"""Sorts lm-eval's model arguments into those that are secret, incidental or part of the model."""
+"""Tells the arguments that are part of a model from those that are incidental."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
+
+from lm_eval_stance.secrets import without_secrets
 
 # Arguments that say how fast or where a model runs, not which model it is.
 INCIDENTAL_ARGS = {
@@ -28,17 +29,6 @@ _PLACEMENT_ARGS = {
     "tensor_parallel_size",
     "trust_remote_code",
 }
-_SECRET = re.compile(r"^(.*_)?(api_key|(auth|access|hf)_token|secret|password)$|^token$|^headers?$")
-_IN_URL = re.compile(r"(?<=://)[^/]*@|\?.*")
-
-
-def without_secrets(args: Mapping[str, Any]) -> dict[str, Any]:
-    """For the files that users pass on: training records, results and reports."""
-    return {
-        name: _IN_URL.sub("", value) if isinstance(value, str) and "://" in value else value
-        for name, value in args.items()
-        if not _SECRET.search(name)
-    }
 
 
 def defining(args: Mapping[str, Any]) -> dict[str, Any]:

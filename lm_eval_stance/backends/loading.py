@@ -12,13 +12,14 @@ from lm_eval.api.registry import get_model
 from lm_eval.utils import simple_parse_args_string
 from transformers import AutoConfig, AutoTokenizer
 
-from lm_eval_stance.backends.arguments import defining, without_secrets
+from lm_eval_stance.backends.arguments import defining
 from lm_eval_stance.backends.cache_stamp import local_files
 from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.hf.lm import StanceHFLM
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.secrets import without_secrets
 
 _HF_NAMES = ("hf", "hf-auto", "huggingface")
 
@@ -47,7 +48,7 @@ class ModelSpec:
 
     @property
     def public_args(self) -> dict[str, Any]:
-        return without_secrets(self.args)
+        return dict(without_secrets(self.args))
 
     @property
     def label(self) -> str:

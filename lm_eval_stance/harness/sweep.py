@@ -16,7 +16,6 @@ from lm_eval.api.model import LM
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.utils import sanitize_model_name
 
-from lm_eval_stance.backends.arguments import without_secrets
 from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.data.splits import load_splits
@@ -26,6 +25,7 @@ from lm_eval_stance.harness import settings
 from lm_eval_stance.harness.task_names import TaskName, task_manager, task_version
 from lm_eval_stance.hashing import content_hash
 from lm_eval_stance.provenance import data_hash, wording_hash
+from lm_eval_stance.secrets import without_secrets
 
 _JOB_KEY = "stance_job"
 
