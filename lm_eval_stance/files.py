@@ -32,13 +32,38 @@ def _try_folder(folder: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` if all goes well."""
-    staged = path.with_name(f".writing-{os.getpid()}-{path.name}")
+    staged = _beside(path, "writing")
     try:
         with writing(path):
             yield staged
             staged.replace(path)
     finally:
         staged.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_together(path: Path, companion: Path) -> Iterator[tuple[Path, Path]]:
+    """Both or neither. A kill can leave `path` without a companion, but never with a wrong one."""
+    staged, staged_companion = _beside(path, "writing"), _beside(companion, "writing")
+    former = _beside(companion, "replaced")
+    try:
+        with writing(path):
+            yield staged, staged_companion
+            try:
+                if companion.exists():
+                    companion.replace(former)
+                staged.replace(path)
+            finally:
+                fitting = former if staged.exists() else staged_companion
+                if fitting.exists():
+                    fitting.replace(companion)
+    finally:
+        for each in (staged, staged_companion, former):
+            each.unlink(missing_ok=True)
+
+
+def _beside(path: Path, purpose: str) -> Path:
+    return path.with_name(f".{purpose}-{os.getpid()}-{path.name}")
 
 
 @contextmanager

@@ -125,3 +125,24 @@ def test_the_sweep_file_runs_with_its_wording(stance):
     results = evaluate(hf(), "stance_demo_task_definition_ll", limit=1, metadata=metadata)
     assert records(results)[0]["steps"][0]["prompt"].startswith("Stance means the position")
     assert task_record(results)["wording_hash"].startswith("bb2f680")
+
+
+def test_rows_that_were_labelled_but_are_not_posts_are_left_out(stance):
+    assert "left out of everything: 4." in stance("shares labelled.csv --checked checked.xlsx").out
+    stance(f"{LABEL} --output unfinished.csv")
+    assert pd.read_csv("unfinished.csv")["stance"][3:7].isna().all()
+
+
+def test_an_adapter_whose_posts_were_not_recorded_corrects_nothing(stance):
+    assert "people's labels alone" in stance("shares tuned.csv --checked checked.xlsx").out
+    assert "people's labels alone" not in stance("shares labelled.csv --checked checked.xlsx").out
+
+
+@pytest.mark.parametrize("name", ["labelled.csv", "tuned.csv"])
+def test_an_edited_label_is_refused_and_a_resaved_file_is_not(stance, name):
+    frame = pd.read_csv(name, keep_default_na=False)
+    frame.to_csv(name, sep=";", index=False)
+    assert stance(f"shares {name} --checked checked.xlsx").code == 0
+    frame.loc[:2, "stance"] = "disagree"
+    frame.to_csv(name, index=False)
+    assert "has been edited" in stance(f"shares {name} --checked checked.xlsx").err

@@ -18,7 +18,7 @@ from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.backends.weights import sample_weights
 from lm_eval_stance.data.records import Dataset
-from lm_eval_stance.data.seen import post_hashes
+from lm_eval_stance.data.seen import NONE_SEEN, post_hashes
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.prompts.wording import Wording, load_wording
 from lm_eval_stance.provenance import (
@@ -153,11 +153,15 @@ def _record(facts: Mapping[str, Any], mix: Mix, trainer: AnswerTrainer) -> Train
     seen: dict[str, Counter[str]] = {name: Counter() for name in facts["data_hashes"]}
     for dataset, row in mix.training[:shown]:
         seen[dataset.name][row.label] += 1
+    inherited = NONE_SEEN
+    for dataset in {dataset for dataset, _ in (*mix.training, *mix.validation)}:
+        inherited |= dataset.labeller_saw
     return TrainingRecord(
         **facts,
         format_version=RECORD_VERSION,
         scheme=SCHEME,
         versions={name: version(name) for name in ("lm_eval_stance", "peft", "transformers")},
+        inherited_posts=inherited,
         rows_seen={name: dict(counts) for name, counts in seen.items()},
         validation_losses=losses,
         best_step=trainer.state.best_global_step,

@@ -11,6 +11,7 @@ import torch
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.weights import same_weights, sample_weights
+from lm_eval_stance.data.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
 from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.hashing import content_hash
 from lm_eval_stance.provenance import RECORD_FILE, TrainingRecord, parse_record
@@ -28,6 +29,11 @@ class Adapter:
     @property
     def training_data_known(self) -> bool:
         return self.record is not None and not self.trained_further
+
+    @property
+    def seen(self) -> SeenPosts:
+        recorded = self.record.seen if self.record else NONE_SEEN
+        return recorded if self.training_data_known else recorded | UNKNOWN_SEEN
 
 
 def attach_record(config: Any, record: TrainingRecord) -> None:

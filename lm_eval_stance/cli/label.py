@@ -10,7 +10,7 @@ from lm_eval_stance.cli import options
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.labelling.defaults import DEFAULT_MODEL, DEFAULT_SCHEME
 
-_MANY_UNLABELLED = 0.1
+_MANY_UNREADABLE = 0.1
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -97,13 +97,13 @@ def _summarise(record: dict[str, Any], output: Path) -> None:
         return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items())) or "none"
 
     rows, labelled = sum(record["statuses"].values()), sum(record["stances"].values())
+    unreadable = record["statuses"].get("unreadable", 0)
     print(f"Wrote {rows:,} rows to {output}. Status: {counted(record['statuses'])}.")
     print(f"Labels: {counted(record['stances'])}. These counts carry the model's bias.")
     print(f"To measure and correct it, start with: stance sample {output} --output to_check.xlsx")
-    if rows - labelled > _MANY_UNLABELLED * rows:
-        column = record["stance_column"]
+    if unreadable > _MANY_UNREADABLE * (labelled + unreadable):
         print(
-            f"warning: {rows - labelled:,} of {rows:,} rows have no label. Read {column}_status "
-            f"and {column}_word; a chat model may need --apply-chat-template.",
+            f"warning: {unreadable:,} answers could not be read. See them in "
+            f"{record['stance_column']}_word; a chat model may need --apply-chat-template.",
             file=sys.stderr,
         )

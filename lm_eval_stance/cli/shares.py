@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from lm_eval_stance.cli import options
+from lm_eval_stance.labels import Stance
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -17,7 +18,13 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     shares = add_parser("shares", help="estimate each stance's share, corrected by checked rows")
     shares.add_argument("file", type=options.path, help="the output of stance label")
     shares.add_argument("--checked", type=options.path, metavar="FILE", help="the filled-in sheet")
-    shares.add_argument("--by", metavar="COLUMN", help="also give the shares within each value")
+    shares.add_argument(
+        "--by",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="also give the shares within each value; repeat to cross several columns",
+    )
     shares.add_argument("--sheet", metavar="NAME", help="which sheet of the checked workbook")
     options.add_label_map(shares)
     shares.set_defaults(run=_shares)
@@ -40,7 +47,8 @@ def _shares(arguments: Namespace) -> None:
     from lm_eval_stance.labelling.shares import describe_shares
     from lm_eval_stance.labelling.sheet import read_sheet
 
-    labelled, people, blank = LabelledFile(arguments.file), None, 0
+    people: dict[int, Stance]
+    labelled, people, blank = LabelledFile(arguments.file), {}, 0
     if arguments.checked:
         labels = LabelReader(arguments.label_map)
         people, blank = read_sheet(labelled, arguments.checked, labels, arguments.sheet)

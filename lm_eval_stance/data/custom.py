@@ -6,9 +6,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from lm_eval_stance.data.posts import Layout, answer_words, read_side_file, what_is_missing
+from lm_eval_stance.data.posts import Layout, answer_words
 from lm_eval_stance.data.records import Dataset, Row
+from lm_eval_stance.data.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
+from lm_eval_stance.data.side_file import labeller_saw, read_side_file
 from lm_eval_stance.data.tables.cells import as_text, listed, name_key
 from lm_eval_stance.data.tables.table import Table
 from lm_eval_stance.errors import StanceError
@@ -31,7 +34,7 @@ SETTINGS = (
 )
 SHOTS = 5
 _SKIP = "skip"
-_TEXT_NAMES = ("text", "tweet", "post", "body", "statement", "sentence", "content")
+TEXT_NAMES = ("text", "tweet", "post", "body", "statement", "sentence", "content")
 _LABEL_NAMES = ("stance", "label", "gold")
 # Not "positive", "yes" or a number: those mean different things in different files.
 _SPELLINGS: dict[Stance, str] = {
@@ -94,11 +97,12 @@ class GoldFile:
     # How the user names one of these settings, such as "--{}".
     option: str = "stance_{}"
 
-    def rows(self, *, model_labels_allowed: bool = True) -> list[Row]:
+    def read(self, *, model_labels_allowed: bool = True) -> tuple[list[Row], SeenPosts]:
+        """The rows and, if a model labelled them, the posts which that model had seen."""
         side = read_side_file(self.path) or {}
         stored = side.get("layout", {})
         text = self.text_column or stored.get("text_column")
-        names = [text] if text else [*([self.like.text_column] if self.like else []), *_TEXT_NAMES]
+        names = [text] if text else [*([self.like.text_column] if self.like else []), *TEXT_NAMES]
         table = Table(self.path, names, sheet=self.sheet, encoding=self.encoding)
         if self.like and not stored:
             stored = self._borrowed(table, self.like)
@@ -106,17 +110,16 @@ class GoldFile:
         label = self.label_column or self._usual(
             table, [*_LABEL_NAMES, *filter(None, [side.get("stance_column")])], "label_column"
         )
-        if label == side.get("stance_column") and not (self.label_column or model_labels_allowed):
+        seen = _labeller_saw(table, label, side)
+        if seen is not None and not (self.label_column or model_labels_allowed):
             raise StanceError(
                 f"The {label!r} column of {self.path} holds a model's labels, not gold ones. To "
                 f"score against it anyway, name it in {self._named('label_column')}."
             )
         layout = self._layout(table, text or self._usual(table, names, "text_column"), stored)
-        read_post, at = layout.reader(table.columns, self.path), table.column(label)
-        labels, rows = LabelReader(self.label_map), []
-        for number, cells in enumerate(table.rows(), 1):
-            post, stance = read_post(cells), labels.read(cells[at])
-            if stance and not what_is_missing(post):
+        at, labels, rows = table.column(label), LabelReader(self.label_map), []
+        for number, cells, post, missing in layout.rows(table.columns, table.rows(), self.path):
+            if not missing and (stance := labels.read(cells[at])):
                 rows.append(Row(str(number), post.text, post.target, post.context, stance))
         meanings = f"{', '.join(STANCES)} or {_SKIP}"
         labels.check(self.path, f"Map each to {meanings} with {self._named('label_map')}.")
@@ -125,11 +128,12 @@ class GoldFile:
         if left_out := table.row_count - len(rows):
             note = f"{left_out:,} of {table.row_count:,} rows lack a post, a target or a label"
             print(f"{self.path}: {note}, and are left out.", file=sys.stderr)
-        return rows
+        return rows, seen or NONE_SEEN
 
     def dataset(self, name: str, *, scored: bool) -> Dataset:
         """To be scored, it needs gold labels, and sets five rows aside as demonstrations."""
-        rows, side = self.rows(model_labels_allowed=not scored), read_side_file(self.path) or {}
+        rows, seen = self.read(model_labels_allowed=not scored)
+        side = read_side_file(self.path) or {}
         words, usual_field = answer_words(self.words or side.get("words", "for/against"))
         if scored and len({post_key(row.text) for row in rows}) <= SHOTS:
             raise StanceError(
@@ -148,6 +152,7 @@ class GoldFile:
             target_field=self.target_field or stored_field or usual_field,
             words=words,
             demonstration_ids=_demonstration_ids(rows) if scored else (),
+            labeller_saw=seen,
         )
 
     @staticmethod
@@ -187,6 +192,15 @@ class GoldFile:
             return "a column named text, target or stance, whose labels are the three stances"
         name = self.option.format(setting)
         return name.replace("_", "-") if name.startswith("--") else name
+
+
+def _labeller_saw(table: Table, column: str, side: Mapping[str, Any]) -> SeenPosts | None:
+    """None if no model wrote that column."""
+    if side:
+        names = [side["stance_column"], *(f"{side['stance_column']} {s}" for s in side["schemes"])]
+        if name_key(column) in map(name_key, names):
+            return labeller_saw(side)
+    return UNKNOWN_SEEN if table.is_model_column(column) else None
 
 
 def _demonstration_ids(rows: Sequence[Row]) -> tuple[str, ...]:

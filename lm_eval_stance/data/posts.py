@@ -1,26 +1,34 @@
-"""Where a user's table keeps its posts, and which of its rows can be judged at all."""
+"""Where a user's table keeps its posts."""
 
-import html
-import json
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
+from lm_eval_stance.data.non_posts import (
+    NOT_A_POST,
+    extra_header_rows,
+    is_placeholder,
+    what_is_missing,
+)
 from lm_eval_stance.data.records import Post
 from lm_eval_stance.data.tables.cells import Cells, as_text, find_column
-from lm_eval_stance.data.tables.table import side_file
-from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.errors import StanceError
 from lm_eval_stance.labels import FOR_AGAINST, SUPPORTS_DENIES, AnswerWords
 
-SIDE_FORMAT_VERSION = 1
-EMPTY_POST, NO_TARGET = "empty post", "no target"
 # The answer words on offer, and what a prompt calls the target with each.
 WORDS: dict[str, tuple[AnswerWords, str]] = {
     "for/against": (FOR_AGAINST, "entity"),
     "supports/denies": (SUPPORTS_DENIES, "claim"),
 }
+
+
+class TableRow(NamedTuple):
+    number: int  # from 1, not counting the header
+    cells: Cells
+    post: Post
+    missing: str | None  # why it has no stance to find
 
 
 @dataclass(frozen=True)
@@ -42,17 +50,24 @@ class Layout:
             # An accent typed as a separate mark would be other tokens, and perhaps another label.
             return unicodedata.normalize("NFC", as_text(otherwise if at is None else row[at]))
 
-        return lambda row: Post(cell(row, text), cell(row, target, self.target), cell(row, context))
+        def read(row: Cells) -> Post:
+            parent = cell(row, context)
+            if parent and is_placeholder(parent):
+                parent = ""
+            return Post(cell(row, text), cell(row, target, self.target), parent)
 
+        return read
 
-def what_is_missing(post: Post) -> str | None:
-    """Why a row has no stance for a model or a person to find, if it has none."""
-    return EMPTY_POST if _is_empty(post.text) else NO_TARGET if _is_empty(post.target) else None
-
-
-def _is_empty(text: str) -> bool:
-    shown = html.unescape(text) if len(text) < 100 else text
-    return all(each.isspace() or unicodedata.category(each) in ("Cc", "Cf") for each in shown)
+    def rows(
+        self, columns: Sequence[Any], cells: Iterable[Cells], where: object
+    ) -> Iterator[TableRow]:
+        read_post, rest = self.reader(columns, where), iter(cells)
+        top = list(islice(rest, 2))
+        headers = extra_header_rows(columns, top)
+        for number, row in enumerate(chain(top, rest), 1):
+            post = read_post(row)
+            missing = NOT_A_POST if number <= headers else what_is_missing(post)
+            yield TableRow(number, row, post, missing)
 
 
 def answer_words(name: str) -> tuple[AnswerWords, str]:
@@ -60,18 +75,3 @@ def answer_words(name: str) -> tuple[AnswerWords, str]:
     if key not in WORDS:
         raise StanceError(f"The answer words must be {' or '.join(WORDS)}, not {name!r}.")
     return WORDS[key]
-
-
-def read_side_file(path: Path) -> dict[str, Any] | None:
-    """How `stance label` made a file, or None if nothing says that it did."""
-    side = side_file(path)
-    try:
-        record = json.loads(side.read_bytes())
-        if record["format_version"] != SIDE_FORMAT_VERSION:
-            raise StanceError(f"A later release wrote {side}. Upgrade lm_eval_stance.")
-        Layout(**record["layout"])
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise StanceError(f"Cannot read {side}: {one_line(error)}") from error
-    return dict(record)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lm_eval_stance.data.seen import NONE_SEEN, SeenPosts
 from lm_eval_stance.labels import AnswerWords, Stance
 
 
@@ -57,3 +58,4 @@ class Dataset:
     demonstration_ids: tuple[str, ...]
     demonstrations_from: str | None = None  # another dataset's name
     needs_acceptance: bool = False
+    labeller_saw: SeenPosts = NONE_SEEN  # where a model made the labels

@@ -1,6 +1,7 @@
 """`lm_eval_stance.label`: `stance label` for a pandas DataFrame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.loading import ModelSpec, parse_pairs
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.data.posts import Layout
+from lm_eval_stance.data.tables.cells import Cells
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.labelling.defaults import DEFAULT_MODEL, DEFAULT_SCHEME
 from lm_eval_stance.labelling.job import chunk_rows
 from lm_eval_stance.labelling.labeller import Labeller, Result
 from lm_eval_stance.labelling.method import Method
-from lm_eval_stance.labelling.record import labelling_record, loaded_facts
+from lm_eval_stance.labelling.record import labelling_record
 from lm_eval_stance.labelling.verdicts import Verdicts, check_no_clash
 
 
@@ -62,7 +64,7 @@ def label(
         reasoning_tokens=reasoning_tokens,
         stance_column=stance_column,
     )
-    read_post = method.layout.reader(list(frame.columns), "The frame")
+    method.layout.reader(list(frame.columns), "The frame")
     check_no_clash(method, list(frame.columns), "The frame")
     is_named = isinstance(model, str | Path)
     if not is_named and (adapter or model_args or not hasattr(model, "generate_until")):
@@ -83,18 +85,23 @@ def label(
     labeller, size = Labeller(running, method), chunk_rows(running.backend)
 
     results: list[Result] = []
+    rows = method.layout.rows(list(frame.columns), _cells(frame, size), "The frame")
     with tqdm(desc="Labelling", total=len(frame), unit="row") as bar:
-        for start in range(0, len(frame), size):
-            chunk = frame.iloc[start : start + size].astype(object)
-            rows = chunk.where(chunk.notna(), None).to_numpy().tolist()
-            results += labeller.label(list(map(read_post, rows)))
-            bar.update(len(rows))
+        while chunk := list(islice(rows, size)):
+            results += labeller.label(chunk)
+            bar.update(len(chunk))
 
     verdicts = Verdicts(method, results, probabilities=labeller.gives_probabilities)
-    cells, labelled = list(map(verdicts.cells, results)), frame.copy()
+    cells, labelled = list(map(verdicts.cells, count(1), results)), frame.copy()
     for at, (name, kind) in enumerate(verdicts.columns.items()):
         column = pd.Series([row[at] for row in cells], dtype=float if kind is float else None)
         labelled[name] = column.array  # by position, as an index may have repeats
-    record = labelling_record(spec, method, loaded_facts(running, labeller), verdicts)
+    record = labelling_record(spec, method, labeller, verdicts)
     labelled.attrs["stance"] = record
     return labelled
+
+
+def _cells(frame: pd.DataFrame, rows_at_once: int) -> Iterator[Cells]:
+    for start in range(0, len(frame), rows_at_once):
+        chunk = frame.iloc[start : start + rows_at_once].astype(object)
+        yield from chunk.where(chunk.notna(), None).to_numpy().tolist()

@@ -3,10 +3,11 @@
 import json
 import sqlite3
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,16 @@ from tqdm import tqdm
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.backends.processes import launched
-from lm_eval_stance.data.records import Post
+from lm_eval_stance.data.posts import TableRow
+from lm_eval_stance.data.tables.cells import Cells
 from lm_eval_stance.data.tables.table import Table, check_output, side_file, write_table
 from lm_eval_stance.errors import StanceError, one_line
-from lm_eval_stance.files import replacing
-from lm_eval_stance.labelling.labeller import Labeller
+from lm_eval_stance.files import check_writable, replacing_together
+from lm_eval_stance.harness.task_names import task_version
+from lm_eval_stance.labelling import row_record
+from lm_eval_stance.labelling.labeller import Labeller, Result
 from lm_eval_stance.labelling.method import Method
-from lm_eval_stance.labelling.progress import Progress, progress_file
+from lm_eval_stance.labelling.progress import Chunk, Progress, SavedJob, progress_file
 from lm_eval_stance.labelling.record import labelling_record, loaded_facts
 from lm_eval_stance.labelling.verdicts import Verdicts, added_columns, check_no_clash
 
@@ -42,7 +46,7 @@ class FileJob:
 
     def __post_init__(self) -> None:
         table = self.table
-        self._read_post = self.method.layout.reader(table.columns, table.path)
+        self.method.layout.reader(table.columns, table.path)
         if not table.row_count:
             raise StanceError(f"{table.path} has a header and no rows.")
         check_no_clash(self.method, table.columns, table.path)
@@ -54,80 +58,106 @@ class FileJob:
                 raise StanceError(f"{output} is an input, and is never overwritten. Name another.")
         if output.exists() and not overwrite:
             raise StanceError(f"{output} already exists. Give another --output, or --overwrite.")
+        check_writable(side_file(output))
         added = added_columns(self.method, probabilities=True)
         check_output(output, [*table.columns, *added], table.row_count, table.longest_cell)
 
-    def posts(self) -> Iterator[Post]:
-        return map(self._read_post, self.table.rows())
+    def rows(self) -> Iterator[TableRow]:
+        return self.method.layout.rows(self.table.columns, self.table.rows(), self.table.path)
 
     def run(self, output: Path, *, overwrite: bool) -> dict[str, Any] | None:
         """The side file's record, in the main process."""
-        state = launched()
-        is_main, input_hash = state.is_main_process, self.table.sha256()
-        with _claimed(output) if is_main else nullcontext(), ExitStack() as stack:
-            with state.main_process_first():
-                progress = stack.enter_context(closing(Progress(progress_file(output))))
-                asked = {"input file": input_hash, "model": self.spec.identity}
-                progress.check("asked", asked | self.method.record(), may_restart=overwrite)
+        state, self._input_hash = launched(), self.table.sha256()
+        settings = {"input file": self._input_hash, "model": self.spec.identity}
+        settings |= self.method.record()
+        with _opened(output, state) as progress:
+            if not overwrite:
+                progress.check(settings)
             model = self.spec.harness_model(quiet=True)
             labeller = Labeller(model, self.method)
-            loaded = loaded_facts(model, labeller)
+            settings |= {f"loaded {name}": fact for name, fact in loaded_facts(labeller).items()}
+            if not overwrite:
+                progress.check(settings)
             with state.main_process_first():
-                progress.check("loaded", loaded, may_restart=overwrite)
-                size = progress.agreed("chunk_rows", chunk_rows(model.backend))
-            self._label(labeller, progress, size, state)
+                job = progress.job(settings, chunk_rows(model.backend))
+            self._label(labeller, progress, job, state)
             state.wait_for_everyone()
-            if not is_main:
-                return None
-            if self.table.sha256() != input_hash:
-                raise StanceError(f"{self.table.path} changed while it was being labelled.")
-            return self._write(output, progress, loaded, input_hash)
+            return self._write(output, labeller, progress, job) if state.is_main_process else None
 
-    def _label(self, labeller: Labeller, progress: Progress, size: int, state: Any) -> None:
-        finished, posts, rows = progress.finished(), self.posts(), self.table.row_count
-        starts = range(0, rows, size)
-        own = {n: min(size, rows - start) for n, start in enumerate(starts)}
-        own = {
-            n: count for n, count in own.items() if n % state.num_processes == state.process_index
-        }
+    def _chunks(self, job: SavedJob) -> Iterator[tuple[int, list[TableRow]]]:
+        rows = self.rows()
+        for number in count():
+            if not (chunk := list(islice(rows, job.chunk_rows))):
+                return
+            yield number, chunk
+
+    def _label(self, labeller: Labeller, progress: Progress, job: SavedJob, state: Any) -> None:
+        rows, size = self.table.row_count, job.chunk_rows
+        starts = list(enumerate(range(0, rows, size)))[state.process_index :: state.num_processes]
+        own = {number: min(size, rows - start) for number, start in starts}
+        finished = progress.finished(job)
         if finished and state.is_main_process:
             print(f"Resuming from {progress.path}.", file=sys.stderr)
         with tqdm(
-            desc="Labelling" + " this process's share" * (state.num_processes > 1),
+            desc="Labelling this process's share" if state.num_processes > 1 else "Labelling",
             total=sum(own.values()),
-            initial=sum(count for number, count in own.items() if number in finished),
+            initial=sum(rows for number, rows in own.items() if number in finished),
             unit="row",
             smoothing=0.05,
             disable=not state.is_main_process,
         ) as bar:
-            for number in range(len(starts)):
-                chunk = list(islice(posts, size))
-                if number in own and number not in finished:
+            for number, chunk in self._chunks(job):
+                posts = [row.post for row in chunk]
+                if number in own and not (number in finished and progress.load(job, number, posts)):
                     with _resumable():
                         results = labeller.label(chunk)
-                    progress.save(number, results)
-                    bar.update(len(chunk))
+                    progress.save(job, number, posts, Chunk(results, task_version()))
+                    bar.update(0 if number in finished else len(chunk))
+
+    def _results(self, progress: Progress, job: SavedJob) -> Iterator[tuple[TableRow, Result, int]]:
+        """Each row with its result, and the task version that read the answer."""
+        for number, chunk in self._chunks(job):
+            saved = progress.load(job, number, [row.post for row in chunk])
+            if saved is None:
+                raise self._changed()
+            for row, result in zip(chunk, saved.results, strict=True):
+                yield row, row.missing or result, saved.task_version
+
+    def _changed(self) -> StanceError:
+        return StanceError(
+            f"{self.table.path} changed while it was being labelled. Put it back, and run the same "
+            "command again to resume."
+        )
 
     def _write(
-        self, output: Path, progress: Progress, loaded: dict[str, Any], input_hash: str
+        self, output: Path, labeller: Labeller, progress: Progress, job: SavedJob
     ) -> dict[str, Any]:
         table = self.table
-        verdicts = Verdicts(self.method, progress.results(), probabilities=loaded["probabilities"])
-        added = map(verdicts.cells, progress.results())
-        rows = (row + cells for row, cells in zip(table.rows(), added, strict=True))
-        record: dict[str, Any] = {}
+        results = (result for _, result, _ in self._results(progress, job))
+        verdicts = Verdicts(self.method, results, probabilities=labeller.gives_probabilities)
+        letters, posts_hash = bytearray(), row_record.PostsHash()
+        task_versions: Counter[int] = Counter()
 
-        def rows_then_record() -> Iterator[Any]:
-            yield from rows
-            # Before the table takes its name, so that a kill never leaves it without its record.
-            record.update(labelling_record(self.spec, self.method, loaded, verdicts))
-            record["input"] = {"name": table.path.name, "sha256": input_hash}
-            with replacing(side_file(output)) as staged:
-                staged.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        def rows() -> Iterator[Cells]:
+            for row, result, version in self._results(progress, job):
+                added = verdicts.cells(row.number, result)
+                letter = row_record.NO_POST if row.missing else row_record.LETTERS[added[0]]
+                letters.append(ord(letter))
+                posts_hash.add(row.number, row.post)
+                task_versions[version] += 1
+                yield row.cells + added
 
         kinds = [*table.kinds, *({kind} for kind in verdicts.columns.values())]
         columns = [*table.columns, *verdicts.columns]
-        write_table(output, columns, rows_then_record(), kinds, schema=table.schema)
+        with replacing_together(output, side_file(output)) as (staged_table, staged_side):
+            write_table(staged_table, columns, rows(), kinds, schema=table.schema)
+            if table.sha256() != self._input_hash:
+                raise self._changed()
+            record = labelling_record(self.spec, self.method, labeller, verdicts)
+            record["rows_by_task_version"] = dict(task_versions)
+            record["input"] = {"name": table.path.name, "sha256": self._input_hash}
+            record["rows"] = row_record.packed(letters, posts_hash)
+            staged_side.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         return record
 
 
@@ -145,22 +175,32 @@ def _resumable() -> Iterator[None]:
 
 
 @contextmanager
-def _claimed(output: Path) -> Iterator[None]:
-    """Holds the job's lock, and leaves a progress file only if there is work in it to resume."""
-    saved = progress_file(output)
-    lock, done = saved.with_name(f".{saved.name}.lock"), False
+def _opened(output: Path, state: Any) -> Iterator[Progress]:
+    """The main process holds the job's lock, and leaves a progress file only with work in it."""
+    path, is_main = progress_file(output), state.is_main_process
+    lock = path.with_name(f".{path.name}.lock")
     try:
-        with FileLock(lock, timeout=0):
+        with ExitStack() as stack:
+            with state.main_process_first():
+                if is_main:
+                    stack.enter_context(FileLock(lock, timeout=0))
+                    stack.callback(_remove, lock)
+                progress = Progress(path)
+            worth_keeping = True
             try:
-                yield
-                done = True
+                yield progress
+                worth_keeping = False
             finally:
-                with closing(Progress(saved)) as progress:
-                    worth_keeping = not done and progress.finished()
-                for path in (lock,) if worth_keeping else (saved, lock):
-                    with suppress(OSError):
-                        path.unlink()
+                with closing(progress):
+                    worth_keeping = worth_keeping and progress.has_work()
+                if is_main and not worth_keeping:
+                    _remove(path)
     except Timeout:
         raise StanceError(f"Another job is already writing {output}.") from None
     except sqlite3.Error as error:
-        raise StanceError(f"Cannot use {saved}: {one_line(error)}") from error
+        raise StanceError(f"Cannot use {path}: {one_line(error)}") from error
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()

@@ -9,7 +9,7 @@ from lm_eval_stance.answers import extract_word
 from lm_eval_stance.backends import adapters, traits
 from lm_eval_stance.backends.checks import check_likelihoods
 from lm_eval_stance.backends.model import HarnessModel
-from lm_eval_stance.data.posts import what_is_missing
+from lm_eval_stance.data.posts import TableRow
 from lm_eval_stance.data.records import Post
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.harness.settings import token_budgets
@@ -41,9 +41,11 @@ Result = list[Vote] | str
 
 class Labeller:
     def __init__(self, model: HarnessModel, method: Method) -> None:
-        self._model, self._method = model, method
+        self.model, self._method = model, method
         self.adapters = adapters.running_adapters(model.backend)
+        self.seen = method.seen
         for adapter in self.adapters:
+            self.seen |= adapter.seen
             if problem := adapters.mismatch(adapter, model):
                 raise StanceError(problem)
         self.gives_probabilities = self._can_score()
@@ -54,8 +56,8 @@ class Labeller:
         self._tokenizer: Any = traits.tokenizer_of(model.backend)
         self._is_unknown = cache(self._tokenizer_lacks)
 
-    def label(self, posts: Sequence[Post]) -> list[Result]:
-        refusals = [self._refusal(post) for post in posts]
+    def label(self, rows: Sequence[TableRow]) -> list[Result]:
+        posts, refusals = [row.post for row in rows], list(map(self._refusal, rows))
         asked = list(dict.fromkeys(p for p, why in zip(posts, refusals, strict=True) if not why))
         by_scheme = [self._votes(name, asked) for name in self._method.schemes] if asked else []
         votes = dict(zip(asked, map(list, zip(*by_scheme, strict=True)), strict=True))
@@ -67,7 +69,7 @@ class Labeller:
         if not needed and not method.probabilities:
             return False
         try:
-            check_likelihoods(self._model.backend, self._model.thinking)
+            check_likelihoods(self.model.backend, self.model.thinking)
         except StanceError as error:
             if needed:
                 raise StanceError(
@@ -81,7 +83,7 @@ class Labeller:
         run = SchemeRun(
             SCHEMES[name.removesuffix("_ll")],
             self._renderer,
-            self._model,
+            self.model,
             posts,
             self.budgets,
             likelihood=name.endswith("_ll"),
@@ -100,9 +102,10 @@ class Labeller:
         in_order = [found[stance] for stance in STANCES] if found else None
         return Vote(label, word, in_order, transcript.shortened)
 
-    def _refusal(self, post: Post) -> str | None:
-        if refusal := refusal_by_any_model(post):
+    def _refusal(self, row: TableRow) -> str | None:
+        if refusal := refusal_by_any_model(row):
             return refusal
+        post = row.post
         return UNKNOWN_TOKENS if any(map(self._mostly_unknown, (post.text, post.target))) else None
 
     def _mostly_unknown(self, text: str) -> bool:
@@ -119,6 +122,7 @@ class Labeller:
         return self._tokenizer.unk_token_id in tokens
 
 
-def refusal_by_any_model(post: Post) -> str | None:
+def refusal_by_any_model(row: TableRow) -> str | None:
+    post = row.post
     too_long = max(map(len, (post.text, post.target, post.context))) > MOST_CHARACTERS
-    return what_is_missing(post) or (TOO_LONG if too_long else None)
+    return row.missing or (TOO_LONG if too_long else None)

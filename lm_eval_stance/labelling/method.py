@@ -9,9 +9,9 @@ from lm_eval_stance.data.catalog import DATASETS
 from lm_eval_stance.data.custom import GoldFile
 from lm_eval_stance.data.posts import Layout, answer_words
 from lm_eval_stance.data.records import Row
+from lm_eval_stance.data.seen import NONE_SEEN, SeenPosts, post_hashes
 from lm_eval_stance.data.splits import load_splits
 from lm_eval_stance.errors import StanceError
-from lm_eval_stance.harness.task_names import task_version
 from lm_eval_stance.labels import FOR_AGAINST
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
@@ -35,6 +35,7 @@ class Method:
     reasoning_tokens: int | None = None
     stance_column: str = "stance"
     _shots: Sequence[Row] = field(init=False, default=())
+    seen: SeenPosts = field(init=False, default=NONE_SEEN)  # through the demonstrations
 
     def __post_init__(self) -> None:
         self.schemes = list(dict.fromkeys(name.lower().replace("-", "_") for name in self.schemes))
@@ -49,7 +50,8 @@ class Method:
         self._wording = load_wording(Path(self.wording or DEFAULT_WORDING))
         steps = [step for name in self.schemes for step in SCHEMES[name.removesuffix("_ll")]]
         if any(step.shows_demonstrations for step in steps):
-            self._shots = self._read_demonstrations()
+            self._shots, inherited = self._read_demonstrations()
+            self.seen = inherited | SeenPosts(hashes=post_hashes(row.text for row in self._shots))
         elif self.demonstrations:
             raise StanceError("Only the fsp scheme shows demonstrations. Choose that scheme.")
 
@@ -66,7 +68,6 @@ class Method:
             "demonstrations_hash": rows_hash(self._shots) if self._shots else None,
             "wording": Path(self.wording).name if self.wording else "default",
             "wording_hash": wording_hash(self._wording),
-            "task_version": task_version(),
             "probabilities": self.probabilities,
             "calibrated": self.calibrate,
             "answer_tokens": self.answer_tokens,
@@ -74,14 +75,14 @@ class Method:
             "stance_column": self.stance_column,
         }
 
-    def _read_demonstrations(self) -> Sequence[Row]:
+    def _read_demonstrations(self) -> tuple[Sequence[Row], SeenPosts]:
         source = self.demonstrations or ("semeval" if self.answer_words == FOR_AGAINST else "pheme")
         if isinstance(source, str) and source.lower() in DATASETS:
-            return load_splits(DATASETS[source.lower()]).fewshot
-        rows = GoldFile(Path(source).expanduser(), like=self.layout).rows()
+            return load_splits(DATASETS[source.lower()]).fewshot, NONE_SEEN
+        rows, inherited = GoldFile(Path(source).expanduser(), like=self.layout).read()
         if len(rows) > MOST_DEMONSTRATIONS:
             raise StanceError(
                 f"{source} has {len(rows):,} demonstrations, and every prompt shows them all. Keep "
                 f"at most {MOST_DEMONSTRATIONS}, or train on them with stance finetune."
             )
-        return rows
+        return rows, inherited

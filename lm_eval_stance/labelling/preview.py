@@ -16,11 +16,11 @@ def preview(job: FileJob) -> str:
     picked = set(random.Random(0).sample(range(total), min(total, SAMPLE_ROWS)))
     refused: Counter[str] = Counter()
     sample: list[Post] = []
-    for number, post in enumerate(job.posts()):
-        if refusal := refusal_by_any_model(post):
+    for number, row in enumerate(job.rows()):
+        if refusal := refusal_by_any_model(row):
             refused[refusal] += 1
         elif number in picked or not sample:
-            sample.append(post)
+            sample.append(row.post)
 
     renderer, size, counter = method.renderer(), Size(), job.spec.token_counter()
     schemes = {name: SCHEMES[name.removesuffix("_ll")] for name in method.schemes}

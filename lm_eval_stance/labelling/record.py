@@ -6,8 +6,8 @@ from typing import Any
 
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.loading import ModelSpec
-from lm_eval_stance.backends.model import HarnessModel
-from lm_eval_stance.data.posts import SIDE_FORMAT_VERSION
+from lm_eval_stance.data import side_file
+from lm_eval_stance.harness.task_names import task_version
 from lm_eval_stance.labelling.labeller import Labeller
 from lm_eval_stance.labelling.method import Method
 from lm_eval_stance.labelling.verdicts import Verdicts
@@ -15,9 +15,9 @@ from lm_eval_stance.labelling.verdicts import Verdicts
 _PACKAGES = ("lm_eval_stance", "lm_eval", "transformers")
 
 
-def loaded_facts(model: HarnessModel, labeller: Labeller) -> dict[str, Any]:
+def loaded_facts(labeller: Labeller) -> dict[str, Any]:
     """What is known only once the model has loaded."""
-    backend = model.backend
+    backend = labeller.model.backend
     return {
         "revision": traits.hub_commit(backend),
         "dtype": str(backend.model.dtype).removeprefix("torch.") if traits.is_hf(backend) else None,
@@ -29,10 +29,10 @@ def loaded_facts(model: HarnessModel, labeller: Labeller) -> dict[str, Any]:
 
 
 def labelling_record(
-    spec: ModelSpec, method: Method, loaded: dict[str, Any], verdicts: Verdicts
+    spec: ModelSpec, method: Method, labeller: Labeller, verdicts: Verdicts
 ) -> dict[str, Any]:
     return {
-        "format_version": SIDE_FORMAT_VERSION,
+        "format_version": side_file.FORMAT_VERSION,
         "date": datetime.now(UTC).date().isoformat(),
         "versions": {name: version(name) for name in _PACKAGES},
         "model": spec.name,
@@ -40,7 +40,9 @@ def labelling_record(
         "model_args": spec.public_args,
         "apply_chat_template": spec.apply_chat_template,
         **method.record(),
-        **loaded,
+        "task_version": task_version(),
+        **loaded_facts(labeller),
         "statuses": dict(verdicts.statuses),
         "stances": dict(verdicts.stances),
+        "seen_posts": labeller.seen.model_dump(),
     }

@@ -3,7 +3,6 @@
 import hashlib
 import heapq
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +11,15 @@ from lm_eval_stance.data.records import Post
 from lm_eval_stance.data.tables.cells import as_text, listed
 from lm_eval_stance.data.tables.table import Table, check_output, write_table
 from lm_eval_stance.errors import StanceError
-from lm_eval_stance.labelling.labelled import LabelledFile, LabelledRow
+from lm_eval_stance.files import replacing
+from lm_eval_stance.labelling.labelled import LabelledFile, LabelledRow, row_number
+from lm_eval_stance.labelling.row_record import gist
 from lm_eval_stance.labels import STANCES, Stance
 
 # Format version, seed, rows drawn and the posts' hash. On every row, so it survives any sorting.
 _CODE = re.compile(r"v(\d+)-seed(\d+)-rows(\d+)-([0-9a-f]{10})")
 _FORMAT_VERSION = 1
+_FIGURE = re.compile(r"[\W\dETet]+")
 _SHOWN_CHARACTERS = 30_000
 
 
@@ -27,27 +29,20 @@ class Draw:
     code: str
 
 
-def draw(rows: Iterable[LabelledRow], count: int, seed: int) -> Draw:
+def draw(labelled: LabelledFile, count: int, seed: int) -> Draw:
     """A simple random sample, by hash: the same in every Python, and a larger one extends it."""
-    digest = hashlib.sha256()
-
-    def hashed() -> Iterator[LabelledRow]:
-        for row in rows:
-            digest.update(
-                f"{row.number} {_gist(row.post.text)} {_gist(row.post.target)}\n".encode()
-            )
-            yield row
-
     drawn = heapq.nsmallest(
-        count, hashed(), key=lambda row: hashlib.sha256(f"{seed} {row.number}".encode()).digest()
+        count,
+        (row for row in labelled.rows() if row.is_post),
+        key=lambda row: hashlib.sha256(f"{seed} {row.number}".encode()).digest(),
     )
-    return Draw(drawn, f"v{_FORMAT_VERSION}-seed{seed}-rows{count}-{digest.hexdigest()[:10]}")
+    return Draw(drawn, f"v{_FORMAT_VERSION}-seed{seed}-rows{count}-{labelled.posts_hash}")
 
 
 def write_sheet(labelled: LabelledFile, output: Path, count: int, seed: int) -> int:
     if output.exists():
         raise StanceError(f"{output} already exists, and may hold someone's work. Name another.")
-    drawn = draw(labelled.rows(), count, seed)
+    drawn = draw(labelled, count, seed)
     if not drawn.rows:
         raise StanceError(f"{labelled.path} has no row with a post and a target.")
     shown = ["target", *["context"] * bool(labelled.layout.context_column), "text"]
@@ -58,7 +53,8 @@ def write_sheet(labelled: LabelledFile, output: Path, count: int, seed: int) -> 
         for row in drawn.rows
     )
     kinds: list[set[type]] = [{int if name == "row" else str} for name in columns]
-    write_table(output, columns, rows, kinds, choices={"stance": STANCES})
+    with replacing(output) as staged:
+        write_table(staged, columns, rows, kinds, choices={"stance": STANCES})
     return len(drawn.rows)
 
 
@@ -72,10 +68,16 @@ def read_sheet(
     lines = [line for line in lines if any(line)]
     drawn = _redraw(labelled, path, {code.lower() for *_, code in lines} - {""})
 
-    expected = {str(row.number): row for row in drawn.rows}
-    stances: dict[str, Stance | None] = {}
+    expected = {row.number: row for row in drawn.rows}
+    strays = {row_number(number) for number, *_ in lines} - expected.keys()
+    # Before it knew them for what they are, a release may have drawn rows such as "[deleted]".
+    rows = labelled.rows() if strays else ()
+    not_posts = {row.number for row in rows if row.number in strays and not row.is_post}
+    stances: dict[int, Stance | None] = {}
     for number, text, stance, _ in lines:
-        key = re.sub(r"[.,]0{1,2}$|[\s,.']", "", number)  # as a spreadsheet may show it
+        key = row_number(number)
+        if key in not_posts:
+            continue
         if key not in expected or key in stances:
             fault = "twice" if key in stances else "but it was not drawn"
             raise StanceError(f"{path} has row {number or '(blank)'} {fault}. Remove it.")
@@ -97,8 +99,8 @@ def read_sheet(
             f"{path} has no stance for row {listed(gaps, 10)}. Leaving out hard rows would bias "
             "the shares, so fill them in."
         )
-    found = {int(key): stance for key, stance in stances.items() if stance}
-    return found, len(expected) - len(found)
+    found = {key: stance for key, stance in stances.items() if stance}
+    return found, len(stances) - len(found)
 
 
 def _redraw(labelled: LabelledFile, path: Path, codes: set[str]) -> Draw:
@@ -110,7 +112,7 @@ def _redraw(labelled: LabelledFile, path: Path, codes: set[str]) -> Draw:
     version, seed, count = map(int, match.groups()[:3])
     if version != _FORMAT_VERSION:
         raise StanceError(f"A later release wrote {path}. Upgrade lm_eval_stance.")
-    drawn = draw(labelled.rows(), count, seed)
+    drawn = draw(labelled, count, seed)
     if drawn.code != match[0]:
         raise StanceError(
             f"{path} was drawn from other posts than {labelled.path} holds. Use the file that it "
@@ -123,13 +125,12 @@ def _shown(post: Post, name: str) -> str:
     return str(getattr(post, name)[:_SHOWN_CHARACTERS])
 
 
-def _gist(text: str) -> str:
-    """Letters and digits, which no format changes. Part of a draw's code."""
-    return re.sub(r"[\W_]+", "", text.casefold())
-
-
 def _is_same_post(in_sheet: str, post: str) -> bool:
-    """A sheet saved in a narrow encoding garbles other letters, or has question marks for them."""
-    found, expected = (_gist(each.encode("ascii", "ignore").decode()) for each in (in_sheet, post))
-    garbled = found == expected and bool(expected or "?" in in_sheet)
-    return garbled or _gist(in_sheet) == _gist(post)
+    """Either may have been through a spreadsheet, which respells what looks like a number or a
+    date, and in a narrow encoding garbles other letters or puts question marks for them."""
+    both = (in_sheet, post)
+    found, expected = (gist(each.encode("ascii", "ignore").decode()) for each in both)
+    garbled = found == expected and bool(expected or "?" in in_sheet + post)
+    figures = all(len(each) < 25 and any(map(str.isdigit, each)) for each in both)
+    figures = figures and any(_FIGURE.fullmatch(each) for each in both)
+    return garbled or figures or gist(in_sheet) == gist(post)

@@ -22,6 +22,7 @@ def added_columns(method: Method, *, probabilities: bool) -> dict[str, type]:
         kinds |= {f"_p_{stance}": float for stance in STANCES}
     if len(method.schemes) > 1:
         kinds |= {"_agreement": float} | {f"_{name}": str for name in method.schemes}
+    kinds["_row"] = int
     return {method.stance_column + ending: kind for ending, kind in kinds.items()}
 
 
@@ -43,12 +44,12 @@ class Verdicts:
         self._with_probabilities = probabilities
         self._means = _mean_probabilities(results) if method.calibrate else None
 
-    def cells(self, result: Result) -> Cells:
+    def cells(self, number: int, result: Result) -> Cells:
         cells: Cells = [None, None, result] if isinstance(result, str) else self._judged(result)
         self.statuses[cells[2]] += 1
         if cells[0]:
             self.stances[cells[0]] += 1
-        return cells + [None] * (len(self.columns) - len(cells))
+        return [*cells, *[None] * (len(self.columns) - len(cells) - 1), number]
 
     def _judged(self, votes: list[Vote]) -> Cells:
         if self._means:

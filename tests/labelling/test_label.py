@@ -9,6 +9,7 @@ import pytest
 
 import lm_eval_stance
 from lm_eval_stance.backends.loading import ModelSpec
+from lm_eval_stance.data.records import Post
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 from lm_eval_stance.labelling import job
 from lm_eval_stance.labelling.progress import Progress
@@ -83,12 +84,12 @@ def test_the_output_has_every_row_the_models_word_and_a_side_file(stance, script
     write_posts("Unrelated.", "neutral", "", "NA", "It is against", "=1+1")
     assert stance(LABEL).code == 0
     assert read().to_numpy().tolist() == [
-        ["000", "Unrelated.", "neutral", "unrelated", "ok"],
-        ["001", "neutral", "neutral", "neutral", "ok"],
-        ["002", "", "", "", "empty post"],
-        ["003", "NA", "", "NA", "unreadable"],
-        ["004", "It is against", "disagree", "against", "ok"],
-        ["005", "'=1+1", "", "'=1+1", "unreadable"],
+        ["000", "Unrelated.", "neutral", "unrelated", "ok", "1"],
+        ["001", "neutral", "neutral", "neutral", "ok", "2"],
+        ["002", "", "", "", "empty post", "3"],
+        ["003", "NA", "", "", "not a post", "4"],
+        ["004", "It is against", "disagree", "against", "ok", "5"],
+        ["005", "'=1+1", "", "'=1+1", "unreadable", "6"],
     ]
     record = json.loads((tmp_path / "out.csv.stance.json").read_text())
     assert (record["model"], record["stances"]) == ("m", {"neutral": 2, "disagree": 1})
@@ -186,12 +187,10 @@ def test_a_job_resumes_only_with_the_same_input_and_settings(stance, scripted, m
 def test_version_1_progress_still_opens(tmp_path):
     with sqlite3.connect(tmp_path / "p") as database:
         database.executescript((TASKS_FOLDER.parent / "tests/stored/progress_v1.sql").read_text())
-    vote, refusal = Progress(tmp_path / "p").results()
-    assert (vote[0].label, vote[0].probabilities, refusal) == (
-        "agree",
-        [0.5, 0.3, 0.2],
-        "empty post",
-    )
+    progress = Progress(tmp_path / "p")
+    vote, refusal = progress.load(progress.job({}, 64), 0, [Post("a", "t"), Post("", "t")]).results
+    assert (vote[0].label, vote[0].probabilities) == ("agree", [0.5, 0.3, 0.2])
+    assert refusal == "empty post"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
@@ -217,3 +216,68 @@ def test_an_accent_gives_one_prompt_however_it_is_typed():
     lm, texts = ScriptedLM(), ["caf\u00e9", "cafe\u0301"]
     found = lm_eval_stance.label(pd.DataFrame({"text": texts}), target="tax", model=lm)
     assert (len(lm.calls[0]), list(found["text"])) == (1, texts)
+
+
+NOT_POSTS = [
+    *("[deleted]", " [Removed] ", "[ Removed by Reddit ]", "[deleted by user]", "<Media omitted>"),
+    *("NA", "N/A", "nan", "NULL", "None", "#N/A", "\\N", ".", "-99"),
+    "This Tweet is unavailable.",
+    "This Post was deleted by the Post author. Learn more",
+    "@ann's account is temporarily unavailable because it violates the Twitter Media Policy.",
+    "This Tweet from @ann has been withheld in Germany based on local law(s). Learn more.",
+    *("https://t.co/a", "https://t.co/a\nhttp://b.example/c?d=1", "www.example.org"),
+    *("pic.twitter.com/Ab1", "[https://a.example](https://a.example)", "![gif](giphy|Ab1)"),
+]
+POSTS = ["NA beer", "My post got [removed] again", "This post is unavailable, like our buses", "no"]
+POSTS += ["Yes https://t.co/a", "https://t.co/a我反对", "https://t.co/a 👍", "[removed] the tax!"]
+
+
+def test_what_is_not_a_post_keeps_its_place_and_counts_nowhere(stance, scripted):
+    write_posts(*NOT_POSTS, *POSTS)
+    done = stance(LABEL)
+    assert list(read()["stance_status"]) == ["not a post"] * len(NOT_POSTS) + ["ok"] * len(POSTS)
+    assert len(scripted.calls[0]) == len(POSTS) and "chat" not in done.err
+    assert f"left out of everything: {len(NOT_POSTS)}." in stance("shares out.csv").out
+    assert f"Wrote {len(POSTS)} random rows" in stance("sample out.csv --output s.csv").out
+
+
+def test_a_missing_value_is_neither_a_target_nor_a_parent():
+    lm, frame = ScriptedLM(), pd.DataFrame({"text": "a", "t": ["NA", "tax"], "c": "[deleted]"})
+    found = lm_eval_stance.label(frame, target_column="t", context_column="c", model=lm)
+    assert list(found["stance_status"]) == ["no target", "ok"]
+    assert "context:" not in lm.calls[0][0][0]
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        [["Start Date", "Your view?"], ['{"ImportId":"startDate"}', '{"ImportId":"QID2_TEXT"}']],
+        [["", "Your view?"], ["", '{"ImportId":"QID2_TEXT"}']],
+        [["Start Date", "Your view?"]],
+        [],
+    ],
+)
+def test_a_surveys_extra_header_rows_are_not_posts(stance, scripted, extra):
+    frame = pd.DataFrame([*extra, ["2024-03-04", "Fine"]], columns=["StartDate", "text"])
+    frame.to_csv("posts.csv", index=False)
+    stance(LABEL)
+    from_python = lm_eval_stance.label(frame, target="tax", model=scripted)
+    for found in (read(), from_python):
+        assert list(found["stance_status"]) == ["not a post"] * len(extra) + ["ok"]
+
+
+def test_the_output_joins_to_the_input_by_row_or_by_text(stance, scripted):
+    texts = ["@ann yes", "'@ann yes", "-1 for this", "=1+1", "'quoted'", "+1", "plain"]
+    write_posts(*texts)
+    stance(LABEL)
+    assert list(read()["stance_row"].astype(int)) == list(range(1, len(texts) + 1))
+    found = lm_eval_stance.read_table("out.csv")
+    assert list(found["text"]) == list(lm_eval_stance.read_table("posts.csv")["text"]) == texts
+    assert (list(found["stance_row"])[-1], found["id"][1]) == (len(texts), "001")
+
+
+def test_the_chat_template_is_suggested_only_for_unreadable_answers(stance, scripted):
+    write_posts("a", *[""] * 5)
+    assert "warning" not in stance(LABEL).err
+    scripted.reply = lambda prompt: "eh"
+    assert "--apply-chat-template" in stance(f"{LABEL} --overwrite").err

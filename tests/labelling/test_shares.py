@@ -3,8 +3,9 @@ import re
 import openpyxl
 import pandas as pd
 import pytest
-from sklearn.metrics import cohen_kappa_score
+from sklearn.metrics import cohen_kappa_score, f1_score
 
+from lm_eval_stance import read_table
 from lm_eval_stance.errors import StanceError
 from tests.support import ScriptedLM, evaluate, samples, statement
 
@@ -55,8 +56,10 @@ def test_the_correction_finds_the_true_shares_that_the_count_misses(stance, shee
     assert low <= 50 <= high
     assert re.search(r"tiny +20 +agree .* too few checked", printed)
     assert "left out of everything: 1." in printed and "naive count: 30." in printed
-    read = sheet[sheet["text"].map(biased) != "eh"]
-    assert f"kappa {cohen_kappa_score(read['stance'], read['text'].map(biased)):.3f}" in printed
+    said = sheet["text"].map(biased)
+    assert f"kappa {cohen_kappa_score(sheet['stance'], said):.3f}" in printed
+    f1 = f1_score(sheet["stance"], said, labels=["agree", "disagree", "neutral"], average="macro")
+    assert f"macro-F1 {f1:.3f}" in printed
 
 
 def test_without_a_sheet_the_count_is_marked(stance, sheet):
@@ -134,3 +137,70 @@ def test_posts_with_no_latin_letter_are_told_apart(stance, scripted):
     pd.DataFrame({"text": list("四五六")}).to_csv("posts.csv", index=False)
     stance(label)
     assert "other posts" in shares(stance, filled).err
+
+
+def table_of(printed):
+    return printed.partition("\n\nRows")[0]
+
+
+def test_correcting_the_labelled_file_by_hand_changes_no_estimate(stance, sheet):
+    clean, labelled = shares(stance, sheet).out, read_table("out.csv")
+    labelled.loc[sheet["row"] - 1, "stance"] = list(sheet["stance"])
+    labelled.to_csv("out.csv", index=False)
+    printed = shares(stance, sheet).out
+    assert table_of(printed) == table_of(clean)
+    assert f"labelled them: {(sheet['text'].map(biased) != sheet['stance']).sum()}." in printed
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"sep": ";", "encoding": "cp1252", "errors": "replace"}, {"encoding": "utf-16"}]
+)
+def test_sorting_and_saving_the_labelled_file_in_a_spreadsheet_is_no_edit(
+    stance, scripted, options
+):
+    respelt = {"007": "7", "1/2": "02-Jan", "1e5": "1.00E+05", "true": "TRUE"}
+    texts = [*respelt, "@you 我反对", "税", *(f"post {n} 😀" for n in range(60))]
+    pd.DataFrame({"text": texts}).to_csv("posts.csv", index=False)
+    scripted.reply = lambda prompt: "for" if len(statement(prompt)) % 2 else "against"
+    stance("label posts.csv --target tax --backend scripted --model m --output out.csv")
+    stance("sample out.csv --rows 64 --output check.xlsx")
+    filled = pd.read_excel("check.xlsx", dtype=str).assign(stance=["agree", "neutral"] * 32)
+    clean = shares(stance, filled).out
+    saved = pd.read_csv("out.csv", dtype=str).replace({"text": respelt}).sort_values("stance")
+    saved.assign(notes="mine").to_csv("out.csv", index=False, **options)
+    assert "corrected share" in clean and shares(stance, filled).out == clean
+
+
+def test_rows_added_to_the_labelled_file_are_refused(stance, sheet):
+    labelled = pd.read_csv("out.csv")
+    pd.concat([labelled, labelled[:1]]).to_csv("out.csv", index=False)
+    assert "repeated or unknown stance_row" in stance("shares out.csv").err
+
+
+def label_rivals(stance, scripted, targets):
+    rows = [
+        (f"{'for' if (t % 2) == (party == 'left') else 'against'}, {n}", f"T{t}", party, n % 2)
+        for t in range(targets)
+        for party in ("left", "right")
+        for n in range(4)
+    ]
+    pd.DataFrame(rows, columns=["text", "who", "party", "old"]).to_csv("posts.csv", index=False)
+    scripted.reply = statement
+    stance("label posts.csv --target-column Who --backend scripted --model m --output out.csv")
+
+
+@pytest.mark.parametrize("by", ["", "--by party", "--by party --by WHO", "--by party --by old"])
+@pytest.mark.parametrize("targets", [2, 20])
+def test_no_share_pools_rival_targets(stance, scripted, by, targets):
+    label_rivals(stance, scripted, targets)
+    lines = stance(f"shares out.csv {by}").out.partition("\n\n")[0].splitlines()[2:]
+    assert {line.split()[0] for line in lines} == {f"T{t}" for t in range(targets)}
+    on_the_left = [line for line in lines if re.match(r"T[01] +left .* agree", line)]
+    expected = {"--by party --by old": ["0.0%"] * 2 + ["100.0%"] * 2, "": []}
+    assert [line.split()[-1] for line in on_the_left] == expected.get(by, ["0.0%", "100.0%"])
+
+
+def test_many_targets_are_parted_only_on_request(stance, scripted):
+    label_rivals(stance, scripted, 21)
+    assert "over 20 targets" in stance("shares out.csv").out
+    assert "T20" in stance("shares out.csv --by who").out

@@ -19,7 +19,7 @@ from lm_eval_stance.data.tables.cells import (
 )
 from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.escaping import unguard_formula
-from lm_eval_stance.files import check_writable, replacing
+from lm_eval_stance.files import check_writable
 
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".xlsx": "xlsx"}
 _ALSO_READ = {".txt": "csv", ".tab": "csv", ".ndjson": "jsonl", ".json": "jsonl", ".xlsm": "xlsx"}
@@ -183,11 +183,11 @@ def write_table(
     schema: Any = None,
     choices: Mapping[str, Sequence[str]] | None = None,
 ) -> None:
+    """In place. `files.replacing` gives a path that is safe to write to."""
     kind = _FORMATS[path.suffix.lower()]
-    with replacing(path) as staged:
-        if kind == "parquet":
-            parquet.write(staged, columns, rows, kinds, schema)
-        elif kind == "xlsx":
-            workbook.write(staged, columns, rows, choices or {})
-        else:
-            (json_lines if kind == "jsonl" else delimited).write(staged, columns, rows)
+    if kind == "parquet":
+        parquet.write(path, columns, rows, kinds, schema)
+    elif kind == "xlsx":
+        workbook.write(path, columns, rows, choices or {})
+    else:
+        (json_lines if kind == "jsonl" else delimited).write(path, columns, rows)

@@ -8,6 +8,7 @@ from contextlib import closing
 from datetime import date, datetime, time
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import openpyxl
@@ -84,25 +85,28 @@ def write(
     path: Path, columns: Sequence[str], rows: Iterable[Cells], choices: Mapping[str, Sequence[str]]
 ) -> None:
     """`choices` are drop-down lists, which make it a form: wide, wrapped and easy to read."""
-    try:
-        with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
-            sheet, number = book.add_worksheet(), 0
-            dates = {kind: book.add_format({"num_format": f}) for kind, f in _DATE_FORMATS.items()}
-            wrapped = book.add_format({"text_wrap": True, "valign": "top"})
-            sheet.freeze_panes(1, 0)
-            for at, name in enumerate(columns):
-                if choices:
-                    sheet.set_column(at, at, 70 if name in ("text", "context") else 18, wrapped)
-                sheet.write_string(0, at, name)
-            for number, row in enumerate(rows, 1):
-                for at, cell in enumerate(row):
-                    _write_cell(sheet, (number, at), cell, dates)
-            for name, offered in choices.items():
-                at = columns.index(name)
-                rule = {"validate": "list", "source": list(offered), "error_type": "warning"}
-                sheet.data_validation(1, at, number, at, rule)
-    except xlsxwriter.exceptions.FileCreateError as error:
-        raise OSError(error) from error
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        options = {"constant_memory": True, "use_zip64": True, "tmpdir": scratch}
+        book = xlsxwriter.Workbook(path, options)
+        sheet, number = book.add_worksheet(), 0
+        dates = {kind: book.add_format({"num_format": f}) for kind, f in _DATE_FORMATS.items()}
+        wrapped = book.add_format({"text_wrap": True, "valign": "top"})
+        sheet.freeze_panes(1, 0)
+        for at, name in enumerate(columns):
+            if choices:
+                sheet.set_column(at, at, 70 if name in ("text", "context") else 18, wrapped)
+            sheet.write_string(0, at, name)
+        for number, row in enumerate(rows, 1):
+            for at, cell in enumerate(row):
+                _write_cell(sheet, (number, at), cell, dates)
+        for name, offered in choices.items():
+            at = columns.index(name)
+            rule = {"validate": "list", "source": list(offered), "error_type": "warning"}
+            sheet.data_validation(1, at, number, at, rule)
+        try:
+            book.close()  # not by `with`, which would pack every row even after Ctrl-C
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise OSError(error) from error
 
 
 def _write_cell(sheet: Any, place: tuple[int, int], cell: Any, dates: Mapping[type, Any]) -> None:
