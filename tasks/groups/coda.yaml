@@ -4,7 +4,8 @@ task: [stance_semeval_coda, stance_election_coda, stance_pheme_coda, stance_srq_
   stance_wtwt_coda, stance_covid_coda]
 aggregate_metric_list:
 - {metric: macro_f1, weight_by_size: false}
+- {metric: macro_f1_paper, weight_by_size: false}
 - {metric: f_avg, weight_by_size: false}
 - {metric: acc, weight_by_size: false}
 - {metric: valid_rate, weight_by_size: false}
-metadata: {version: 2}
+metadata: {version: 3}

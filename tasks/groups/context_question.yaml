@@ -4,7 +4,8 @@ task: [stance_semeval_context_question, stance_election_context_question, stance
   stance_srq_context_question, stance_wtwt_context_question, stance_covid_context_question]
 aggregate_metric_list:
 - {metric: macro_f1, weight_by_size: false}
+- {metric: macro_f1_paper, weight_by_size: false}
 - {metric: f_avg, weight_by_size: false}
 - {metric: acc, weight_by_size: false}
 - {metric: valid_rate, weight_by_size: false}
-metadata: {version: 2}
+metadata: {version: 3}

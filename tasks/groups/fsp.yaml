@@ -4,7 +4,8 @@ task: [stance_semeval_fsp, stance_election_fsp, stance_pheme_fsp, stance_srq_fsp
   stance_wtwt_fsp, stance_covid_fsp]
 aggregate_metric_list:
 - {metric: macro_f1, weight_by_size: false}
+- {metric: macro_f1_paper, weight_by_size: false}
 - {metric: f_avg, weight_by_size: false}
 - {metric: acc, weight_by_size: false}
 - {metric: valid_rate, weight_by_size: false}
-metadata: {version: 2}
+metadata: {version: 3}

@@ -3,7 +3,8 @@ group: stance_open_ll
 task: [stance_semeval_fsp_ll, stance_pheme_fsp_ll, stance_srq_fsp_ll]
 aggregate_metric_list:
 - {metric: macro_f1, weight_by_size: false}
+- {metric: macro_f1_paper, weight_by_size: false}
 - {metric: f_avg, weight_by_size: false}
 - {metric: acc, weight_by_size: false}
 - {metric: valid_rate, weight_by_size: false}
-metadata: {version: 2}
+metadata: {version: 3}
