@@ -1,6 +1,6 @@
 """Reads a user's YAML settings, and names the key that is wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,11 +16,38 @@ class Settings(BaseModel):
 
 
 Kind = TypeVar("Kind", bound=BaseModel)
+Value = TypeVar("Value")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            line = key.start_mark.line + 1
+            if isinstance(key, yaml.ScalarNode) and key.value in lines:
+                places = f"on line {lines[key.value]} and again on line {line}"
+                raise yaml.YAMLError(f"{key.value!r} is {places}. Keep one.")
+            lines[str(key.value)] = line
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: bytes) -> Any:
+    """Refuses a repeated key, of which PyYAML would keep the last."""
+    return yaml.load(text, _Loader)
+
+
+def once_each(pairs: Iterable[tuple[str, Value]], where: str) -> dict[str, Value]:
+    found: dict[str, Value] = {}
+    for key, value in pairs:
+        if key in found:
+            raise StanceError(f"{where} has {key!r} twice. Keep one.")
+        found[key] = value
+    return found
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.safe_load(path.expanduser().read_bytes())
+        content = parse_yaml(path.expanduser().read_bytes())
     except (OSError, yaml.YAMLError) as error:
         raise StanceError(f"Cannot read {path}: {one_line(error)}") from error
     if not isinstance(content, dict):

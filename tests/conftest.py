@@ -66,7 +66,10 @@ def stance(tmp_path, monkeypatch, capsys, no_environment_info):
 
     def run(command):
         capsys.readouterr()
-        code = main(shlex.split(command))
+        try:
+            code = main(shlex.split(command))
+        except SystemExit as refusal:
+            code = refusal.code
         return Finished(code, *capsys.readouterr())
 
     monkeypatch.chdir(tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -103,3 +104,10 @@ def in_two_processes(module, *arguments, cwd=None):
     )
     assert done.returncode == 0, done.stderr
     return done
+
+
+def changed(command, changes):
+    """The command with these options in place of its own, since one may not be given twice."""
+    for option in re.findall(r"--[\w-]+", changes):
+        command = re.sub(rf" {option} [^-\s]\S*", "", command)
+    return f"{command} {changes}"

@@ -20,6 +20,7 @@ from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.secrets import without_secrets
+from lm_eval_stance.settings_files import once_each
 
 _HF_NAMES = ("hf", "hf-auto", "huggingface")
 
@@ -39,12 +40,20 @@ class ModelSpec:
             raise StanceError(f"The batch size must be auto or a number, not {self.batch_size!r}.")
         if self.adapter and self.backend not in (*_HF_NAMES, "vllm"):
             raise StanceError(f"The {self.backend} backend loads no adapters. Use hf or vllm.")
+        if twice := [
+            name for name, value in self._named.items() if self.args.get(name, value) != value
+        ]:
+            raise StanceError(f"The model's arguments name another {twice[0]}. Give it only once.")
 
     @property
     def model_args(self) -> dict[str, Any]:
+        return self._named | dict(self.args)
+
+    @property
+    def _named(self) -> dict[str, Any]:
         adapter_key = "lora_local_path" if self.backend == "vllm" else "peft"
         named = {"pretrained" if self._is_local else "model": self.name}
-        return named | ({adapter_key: self.adapter} if self.adapter else {}) | dict(self.args)
+        return named | ({adapter_key: self.adapter} if self.adapter else {})
 
     @property
     def public_args(self) -> dict[str, Any]:
@@ -155,4 +164,7 @@ def parse_pairs(text: str, option: str = "--model-args") -> dict[str, Any]:
     """`key=value,key=value`, read as lm-eval reads it."""
     if any("=" not in pair for pair in text.split(",") if pair.strip()):
         raise StanceError(f"{option} takes the form key=value,key=value.")
+    # A value in braces or quotes may hold commas and names of its own.
+    names = re.findall(r"(?:^|,)\s*([^,=]+?)\s*=", re.sub(r"""\{.*\}|".*?"|'.*?'""", "", text))
+    once_each(((name, None) for name in names), option)
     return {key.strip(): value for key, value in simple_parse_args_string(text).items()}

@@ -1,15 +1,15 @@
 """The `stance` entry point."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 
 from lm_eval_stance.cli import data, finetune, label, report, shares, sweep
+from lm_eval_stance.cli.parser import Parser
 from lm_eval_stance.errors import StanceError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="stance", description="The stance benchmark's tools.")
+    parser = Parser(prog="stance", description="The stance benchmark's tools.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (data, finetune, sweep, report, label, shares):
         module.add_commands(commands.add_parser)

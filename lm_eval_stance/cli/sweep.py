@@ -5,6 +5,7 @@ import sys
 from argparse import Action, ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +48,11 @@ def _sweep(arguments: Namespace) -> None:
     from lm_eval_stance.harness.sweep_plan import load_plan
     from lm_eval_stance.harness.sweep_size import describe_size
     from lm_eval_stance.harness.task_names import expand
+    from lm_eval_stance.settings_files import once_each
 
+    no_repeats = partial(once_each, where="--metadata")
     try:
-        metadata = dict(json.loads(arguments.metadata))
+        metadata = dict(json.loads(arguments.metadata, object_pairs_hook=no_repeats))
     except (TypeError, ValueError):
         raise StanceError("""--metadata takes JSON, such as '{"key": 1}'.""") from None
     as_given = ("models", "limit", "backend", "apply_chat_template", "batch_size", "device")

@@ -17,6 +17,7 @@ from lm_eval_stance.data.tables.table import Table
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.labels import STANCES, Stance
 from lm_eval_stance.post_text import post_key
+from lm_eval_stance.settings_files import once_each
 
 CUSTOM = "custom"
 # What a user can say about the file, as options or as --metadata keys.
@@ -48,13 +49,17 @@ _SPELLINGS: dict[Stance, str] = {
 class LabelReader:
     def __init__(self, mapping: str | Mapping[str, object] = "") -> None:
         """`mapping` may be text, as in "1=agree,0=neutral"."""
+        pairs: list[tuple[str, object]]
         if isinstance(mapping, str):
-            mapping = dict(pair.rpartition("=")[::2] for pair in mapping.split(",") if pair.strip())
+            pairs = [pair.rpartition("=")[::2] for pair in mapping.split(",") if pair.strip()]
+        else:
+            pairs = list(mapping.items())
+        once_each(((_label_key(spelt), meant) for spelt, meant in pairs), "The label map")
         self._known: dict[str, Stance | None] = {"": None}
         for stance, spellings in _SPELLINGS.items():
             self._known |= dict.fromkeys(spellings.split(","), stance)
         usual = self._known | {_SKIP: None}
-        for spelt, meant in mapping.items():
+        for spelt, meant in pairs:
             if not name_key(spelt) or name_key(meant) not in usual:
                 raise StanceError(
                     f"The label map cannot have {spelt}={meant}. Map each label to "

@@ -10,6 +10,7 @@ import yaml
 
 from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.prompts.schemes import SCHEMES, Step
+from lm_eval_stance.settings_files import parse_yaml
 
 DEFAULT_WORDING = Path(__file__).with_name("wording.yaml")
 FORMAT_VERSION = 1
@@ -44,7 +45,7 @@ def placeholders(template: str) -> set[str]:
 
 def load_wording(path: Path = DEFAULT_WORDING) -> Wording:
     try:
-        return _parse(yaml.safe_load(path.expanduser().read_bytes()))
+        return _parse(parse_yaml(path.expanduser().read_bytes()))
     except (OSError, yaml.YAMLError, ValueError) as error:
         raise StanceError(f"Cannot use the wording file {path}: {one_line(error)}") from error
 

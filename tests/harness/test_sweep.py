@@ -10,7 +10,7 @@ from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.harness.sweep_plan import load_plan
 from lm_eval_stance.harness.task_names import expand
 from tests import tiny_models
-from tests.support import evaluate
+from tests.support import changed, evaluate
 
 SCRIPTED = "sweep --backend scripted --model a"
 
@@ -54,7 +54,7 @@ def test_each_model_loads_once_and_gives_lm_evals_own_scores(
 )
 def test_work_is_skipped_only_if_it_would_come_out_the_same(stance, scripted, change, runs_again):
     command = f"{SCRIPTED} --tasks stance_demo_fsp --limit 3"
-    assert stance(command).code == stance(f"{command} {change}").code == 0
+    assert stance(command).code == stance(changed(command, change)).code == 0
     assert len(scripted.calls) == 1 + runs_again
 
 

@@ -13,7 +13,7 @@ from lm_eval_stance.data.records import Post
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 from lm_eval_stance.labelling import job
 from lm_eval_stance.labelling.progress import Progress
-from tests.support import ScriptedLM, evaluate, in_two_processes, samples, statement
+from tests.support import ScriptedLM, changed, evaluate, in_two_processes, samples, statement
 
 LABEL = "label posts.csv --target tax --backend scripted --model m --output out.csv"
 PROBABILITIES = ["stance_p_agree", "stance_p_disagree", "stance_p_neutral"]
@@ -162,7 +162,7 @@ def test_a_mistake_is_one_line_and_changes_nothing(stance, scripted, tmp_path, o
     (tmp_path / "taken.csv").write_text("mine")
     (tmp_path / "link.csv").symlink_to("posts.csv")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    done = stance(f"{LABEL} {options}")
+    done = stance(changed(LABEL, options))
     assert (done.code, len(done.err.splitlines()), scripted.calls) == (1, 1, [])
     assert message in done.err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
@@ -174,8 +174,8 @@ def test_a_job_resumes_only_with_the_same_input_and_settings(stance, scripted, m
     write_posts(*"abcde")
     assert "again to resume" in stance(LABEL).err
     scripted.reply = lambda prompt: "against"
-    assert "whose layout was different" in stance(f"{LABEL} --target other").err
-    assert "whose model was different" in stance(f"{LABEL} --model other").err
+    assert "whose layout was different" in stance(changed(LABEL, "--target other")).err
+    assert "whose model was different" in stance(changed(LABEL, "--model other")).err
     write_posts(*"abcdf")
     assert "whose input file was different" in stance(LABEL).err
     write_posts(*"abcde")
