@@ -77,7 +77,6 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
         )
     pool = job.pool()
     mix, settings = draw_mix(pool, job.recipe, job.seed), job.settings(pool)
-    workspace = Workspace(output, overwrite=overwrite)
     # These need not match in a finished adapter, but must in a run that is resumed.
     circumstances = {
         "number of processes": processes,
@@ -86,7 +85,8 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
         "version of the model's files": job.model.identity,
         "--words or --target-field": [[*each.words.stances, each.target_field] for each in pool],
     }
-    with workspace.claimed(settings | circumstances) if is_main else nullcontext():
+    workspace = Workspace(output, settings | circumstances, overwrite=overwrite)
+    with workspace.claimed() if is_main else nullcontext():
         state.wait_for_everyone()
         model, precision = _load(job)
         about_base = adapters.describe_base(model)

@@ -9,38 +9,44 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lm_eval_stance.errors import StanceError
-from lm_eval_stance.files import writing
+from lm_eval_stance.files import replacing, writing
+from lm_eval_stance.hashing import content_hash
 from lm_eval_stance.provenance import RECORD_FILE, changed_settings
 
+_SETTINGS_FILE = "settings.json"
 _ADAPTER_FILES = {"adapter_config.json", "adapter_model.safetensors", "README.md", RECORD_FILE}
 
 
 class Workspace:
-    def __init__(self, output: Path, *, overwrite: bool) -> None:
+    """A run that `--overwrite` begins gets checkpoints of its own, so the old run's stay until an
+    adapter is whole."""
+
+    def __init__(self, output: Path, settings: Mapping[str, object], *, overwrite: bool) -> None:
         self.output = output.expanduser().resolve()
         self.folder = self.output.parent / f"{self.output.name}.partial"
-        self.checkpoints = self.folder / "checkpoints"
-        self.staged = self.folder / "adapter"
-        self._overwrite = overwrite
-        self._settings_file = self.folder / "settings.json"
+        self._settings, self._overwrite = settings, overwrite
+        same = (run for run, changed in self._unfinished_runs().items() if not changed)
+        self._run = next(same, self.folder / f"run-{content_hash(settings)[:12]}")
+        self.checkpoints = self._run / "checkpoints"
+        self.staged = self._run / "adapter"
 
     @contextmanager
-    def claimed(self, settings: Mapping[str, object]) -> Iterator[None]:
+    def claimed(self) -> Iterator[None]:
         """Refuses an output that could not be written, or another run's checkpoints."""
         with writing(self.output), ExitStack() as stack:
             try:
                 self._check_output()
-                if not self._settings_file.exists() and any(self.folder.glob("[!.]*")):
+                if any(self.folder.glob("[!.]*")) and not any(self.folder.rglob(_SETTINGS_FILE)):
                     raise StanceError(f"{self.folder} is in the way of the checkpoints. Move it.")
                 self.folder.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(FileLock(self.folder / ".lock", timeout=0))
-                self._keep_only_checkpoints_of(settings)
+                self._begin_run()
             except Timeout:
                 raise StanceError(f"Another run is already training {self.output}.") from None
             try:
                 yield
             finally:
-                if not self._has_checkpoints:
+                if not self._unfinished_runs():
                     shutil.rmtree(self.folder, ignore_errors=True)
 
     def publish(self) -> None:
@@ -49,14 +55,20 @@ class Workspace:
             shutil.rmtree(self.folder / "replaced", ignore_errors=True)
             self.output.rename(self.folder / "replaced")
         self.staged.rename(self.output)
-        self.drop_checkpoints()
+        for run in self._unfinished_runs():
+            shutil.rmtree(run / "checkpoints", ignore_errors=True)
 
     def drop_checkpoints(self) -> None:
         shutil.rmtree(self.checkpoints, ignore_errors=True)
 
-    @property
-    def _has_checkpoints(self) -> bool:
-        return any(self.checkpoints.glob("*"))
+    def _unfinished_runs(self) -> dict[Path, list[str]]:
+        """The folders with checkpoints, and the settings in which each differs from this run."""
+        files = [*self.folder.glob(_SETTINGS_FILE), *self.folder.glob(f"run-*/{_SETTINGS_FILE}")]
+        return {
+            file.parent: changed_settings(json.loads(file.read_bytes()), self._settings)
+            for file in files
+            if any(file.parent.glob("checkpoints/*"))
+        }
 
     def _check_output(self) -> None:
         if not self.output.exists():
@@ -75,15 +87,13 @@ class Workspace:
                 f"{self.output} already holds an adapter. Give another --output, or --overwrite."
             )
 
-    def _keep_only_checkpoints_of(self, settings: Mapping[str, object]) -> None:
-        if self._has_checkpoints:
-            changed = changed_settings(json.loads(self._settings_file.read_bytes()), settings)
-            if not changed:
-                return
-            if not self._overwrite:
-                raise StanceError(
-                    f"{self.folder} holds an unfinished run with another {changed[0]}. Repeat its "
-                    "command to resume it, or pass --overwrite to start again."
-                )
-            self.drop_checkpoints()
-        self._settings_file.write_text(json.dumps(settings, indent=2), encoding="utf-8")
+    def _begin_run(self) -> None:
+        changes = self._unfinished_runs().values()
+        if changes and all(changes) and not self._overwrite:
+            raise StanceError(
+                f"{self.folder} holds an unfinished run with another {min(changes, key=len)[0]}. "
+                "Repeat its command to resume it, or pass --overwrite to start again."
+            )
+        self._run.mkdir(exist_ok=True)
+        with replacing(self._run / _SETTINGS_FILE) as staged:
+            staged.write_text(json.dumps(self._settings, indent=2), encoding="utf-8")

@@ -1,4 +1,5 @@
 import json
+import signal
 
 import pytest
 
@@ -8,15 +9,15 @@ from lm_eval_stance.data.catalog import BENCHMARK
 from lm_eval_stance.errors import StanceError
 from stance_finetune.workspace import Workspace
 from tests.finetune.jobs import recipe
-from tests.support import evaluate
+from tests.support import changed, evaluate
 
 
 @pytest.fixture
 def finetune(tiny_llama, tmp_path, monkeypatch, no_environment_info):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "r.yaml").write_text(recipe().model_dump_json())
-    start = ["finetune", "--model", tiny_llama, "--recipe", "r.yaml", "--output", "out"]
-    return lambda options: main([*start, *options.split()])
+    start = f"finetune --model {tiny_llama} --recipe r.yaml --output out"
+    return lambda options: main(changed(start, options).split())
 
 
 @pytest.mark.parametrize(
@@ -60,8 +61,21 @@ def test_nothing_is_overwritten_unasked_and_only_an_adapter_when_asked(finetune,
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "r.yaml"]
 
 
+def test_a_failed_overwrite_keeps_the_old_runs_checkpoints(finetune, tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr(Workspace, "publish", lambda _: signal.raise_signal(signal.SIGINT))
+        assert finetune("--train demo") == 130
+    saved = set(tmp_path.glob("out.partial/**/checkpoint-*"))
+    assert finetune("--train demo --overwrite --model-args subfolder=mistyped") == 1
+    assert saved and set(tmp_path.glob("out.partial/**/checkpoint-*")) == saved
+    assert finetune("--train demo --seed 1") == 1
+    assert "unfinished run with another seed" in capsys.readouterr().err
+    assert finetune("--train demo --seed 1 --overwrite") == 0
+    assert not (tmp_path / "out.partial").exists()
+
+
 def test_two_runs_cannot_share_an_output(finetune, tmp_path, capsys):
-    with Workspace(tmp_path / "out", overwrite=False).claimed({}):
+    with Workspace(tmp_path / "out", {}, overwrite=False).claimed():
         assert finetune("--train demo") == 1
     assert "Another run" in capsys.readouterr().err
 
