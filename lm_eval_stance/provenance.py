@@ -44,6 +44,7 @@ class TrainingRecord(BaseModel):
     best_step: int
     base_weights: WeightSample
     adapter_weights: WeightSample
+    trained_tensors: int = 0  # how many of the adapter's are not all zero
     trained_posts: list[str]
     validation_posts: list[str]
     inherited_posts: SeenPosts = NONE_SEEN  # seen by the models that labelled the training rows

@@ -153,7 +153,7 @@ def _record(facts: Mapping[str, Any], mix: Mix, trainer: AnswerTrainer) -> Train
     seen: dict[str, Counter[str]] = {name: Counter() for name in facts["data_hashes"]}
     for dataset, row in mix.training[:shown]:
         seen[dataset.name][row.label] += 1
-    inherited = NONE_SEEN
+    tensors, inherited = adapters.adapter_tensors(trainer.model, "default"), NONE_SEEN
     for dataset in {dataset for dataset, _ in (*mix.training, *mix.validation)}:
         inherited |= dataset.labeller_saw
     return TrainingRecord(
@@ -165,7 +165,8 @@ def _record(facts: Mapping[str, Any], mix: Mix, trainer: AnswerTrainer) -> Train
         rows_seen={name: dict(counts) for name, counts in seen.items()},
         validation_losses=losses,
         best_step=trainer.state.best_global_step,
-        adapter_weights=sample_weights(adapters.adapter_tensors(trainer.model, "default")),
+        adapter_weights=sample_weights(tensors),
+        trained_tensors=adapters.count_trained(tensors),
         trained_posts=sorted(post_hashes(row.text for _, row in mix.training[:shown])),
         validation_posts=sorted(post_hashes(row.text for _, row in mix.validation)),
     )

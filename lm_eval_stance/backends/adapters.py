@@ -116,9 +116,24 @@ def _adapter(
     carried = (config.auto_mapping or {}).get(_CONFIG_KEY)
     text = file.read_bytes() if file and file.is_file() else carried
     record = None if text is None else parse_record(text, name)
+    if _lacks_weights(record, tensors):
+        raise StanceError(f"The adapter {name} lacks some weights. Copy or download it again.")
     changed = record is not None and same_weights(record.adapter_weights, tensors) is False
     rounded = {key: tensor.bfloat16() for key, tensor in tensors.items()}
     return Adapter(str(name), content_hash(sample_weights(rounded))[:16], record, changed)
+
+
+def count_trained(tensors: Mapping[str, torch.Tensor]) -> int:
+    """peft leaves a LoRA layer at zero if the file lacks its weights."""
+    return sum(bool(tensor.any()) for tensor in tensors.values())
+
+
+def _lacks_weights(record: TrainingRecord | None, tensors: Mapping[str, torch.Tensor]) -> bool:
+    halves = [{n.replace(half, "") for n in tensors if half in n} for half in ("lora_A", "lora_B")]
+    if halves[0] != halves[1]:
+        return True
+    offloaded = any(tensor.is_meta for tensor in tensors.values())
+    return bool(record and not offloaded and count_trained(tensors) < record.trained_tensors)
 
 
 def _in_use(layer: Any) -> list[str]:

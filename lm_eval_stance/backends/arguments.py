@@ -5,6 +5,8 @@ from typing import Any
 
 from lm_eval_stance.secrets import without_secrets
 
+HF_NAMES = ("hf", "hf-auto", "huggingface")
+
 # Arguments that say how fast or where a model runs, not which model it is.
 INCIDENTAL_ARGS = {
     "api_key",
@@ -29,6 +31,17 @@ _PLACEMENT_ARGS = {
     "tensor_parallel_size",
     "trust_remote_code",
 }
+
+
+class _Unchosen(int):
+    """A number like any other to a backend that does not ask."""
+
+
+UNCHOSEN_BATCH_SIZE = _Unchosen(1)  # lm-eval's default
+
+
+def is_chosen(batch_size: object) -> bool:
+    return batch_size is not None and not isinstance(batch_size, _Unchosen)
 
 
 def defining(args: Mapping[str, Any]) -> dict[str, Any]:

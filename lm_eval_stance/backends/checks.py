@@ -19,6 +19,11 @@ def check_backend(backend: LM, chat: Chat) -> None:
             "so its answers would be noise. Load the model afresh with "
             "lm_eval.api.registry.get_model('hf')(...) or --model hf, with STANCE_PLUGIN unset."
         )
+    if whose := getattr(backend, "missing_weights", None):
+        raise StanceError(
+            f"{whose} lacks some weights, or has them for other layers, so its answers would be "
+            "wrong. Copy or download it again."
+        )
     if traits.is_chat_server(backend) and chat.template is None:
         raise StanceError("A chat server takes messages, not text. Add --apply_chat_template.")
     takes_text = traits.is_server(backend) and not traits.is_chat_server(backend)

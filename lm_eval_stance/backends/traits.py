@@ -64,6 +64,13 @@ def hub_commit(backend: LM) -> str | None:
     return None
 
 
+def compute_dtype(backend: LM) -> str | None:
+    """The number format that stance requests are computed in, where it can be known."""
+    if getattr(backend, "widens", False):
+        return "float32"
+    return str(backend.model.dtype).removeprefix("torch.") if is_hf(backend) else None
+
+
 def tokenizer_of(backend: LM) -> Any:
     return getattr(backend, "tokenizer", None)
 

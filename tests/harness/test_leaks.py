@@ -8,6 +8,7 @@ import pytest
 import torch
 from lm_eval.api.registry import get_model
 from peft import PeftModel
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
 from lm_eval_stance.data.catalog import DATASETS
@@ -148,6 +149,38 @@ def test_an_adapter_trained_further_keeps_its_guard_and_becomes_unknown(
     with pytest.raises(StanceError, match="trained on the posts"):
         run(lm)
     assert run(lm, metadata=LEAK)["adapters"][0]["training_data"] == "unknown"
+
+
+def without(file, part):
+    tensors = load_file(file)
+    lost = [name for name in tensors if part in name]
+    save_file({name: each for name, each in tensors.items() if name not in lost}, file)
+    assert 0 < len(lost) < len(tensors)
+
+
+@pytest.mark.parametrize("part", ["layers.1.", "layers.0.self_attn.k_proj.lora_B"])
+@pytest.mark.parametrize("load", WAYS)
+def test_an_adapter_with_missing_weights_is_refused(load, part, tiny_llama, adapter, tmp_path):
+    folder = shutil.copytree(adapter, tmp_path / "a")
+    without(folder / "adapter_model.safetensors", part)
+    with pytest.raises(StanceError, match="lacks some weights"):
+        run(load(tiny_llama, str(folder)), metadata=LEAK | {"stance_allow_mismatch": True})
+
+
+@pytest.mark.parametrize("fault", ["adapter", "deeper adapter", "model"])
+def test_anyones_missing_weights_stop_a_task_and_a_job(fault, stance, tmp_path):
+    model = tiny_models.save("llama", tmp_path / "model")
+    layers = 3 if fault == "deeper adapter" else 2
+    tiny_models.with_adapter(tiny_models.build("llama", num_hidden_layers=layers)).save_pretrained(
+        "a"
+    )
+    if file := {"adapter": "a/adapter_model", "model": "model/model"}.get(fault):
+        without(f"{file}.safetensors", "layers.1.mlp")
+    with pytest.raises(StanceError, match="lacks some weights"):
+        run(hf(model, peft="a"))
+    (tmp_path / "p.csv").write_text("text\nYes")
+    done = stance("label p.csv --target t --model model --adapter a --output o.csv")
+    assert done.code == 1 and "lacks some weights" in done.err
 
 
 def test_a_base_model_or_a_disabled_adapter_has_nothing_to_leak(tiny_llama, adapter):

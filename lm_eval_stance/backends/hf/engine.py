@@ -4,7 +4,7 @@ import json
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -22,6 +22,7 @@ from lm_eval_stance.backends.hf.batches import (
     decoder_start,
     read_prefix,
 )
+from lm_eval_stance.backends.hf.precision import widened
 from lm_eval_stance.backends.hf.scheduling import in_batches, shared_prefix
 from lm_eval_stance.backends.hf.support import is_plain_greedy, tuned_model
 from lm_eval_stance.backends.thinking import think_end
@@ -82,6 +83,7 @@ def _running(lm: Any, total: int, activity: str, quiet: bool) -> Iterator[Any]:
     precision = lm.mixed_precision_dtype
     with (
         torch.no_grad(),
+        widened(lm.model) if lm.widens else nullcontext(),
         torch.autocast(lm.device.type, dtype=precision, enabled=precision is not None),
         tqdm(total=total, desc=f"{activity} (stance)", disable=quiet or lm.rank != 0) as progress,
     ):

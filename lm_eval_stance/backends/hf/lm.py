@@ -1,20 +1,27 @@
 """What `--model hf` gives once the plugin is installed."""
 
+import re
+import warnings
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
 from lm_eval_stance.backends.adapters import stored_adapter
+from lm_eval_stance.backends.arguments import is_chosen
 from lm_eval_stance.backends.hf import engine
-from lm_eval_stance.backends.hf.output_head import protect_head
+from lm_eval_stance.backends.hf.output_head import protect_head, tying_unmentioned
+from lm_eval_stance.backends.hf.precision import is_faster_widened
 from lm_eval_stance.backends.requests import route
 from lm_eval_stance.backends.traits import window
 from lm_eval_stance.errors import StanceError, print_uncaught_plainly
 
 _TOO_LONG_WARNING = "sequence-length-is-longer-than-the-specified-maximum"
+_PEFT_KEYS_WARNING = r".*Found (missing|unexpected) adapter keys"
+_PRECISION_ARGUMENTS = ("dtype", "torch_dtype", "mixed_precision_dtype")
 
 
 class StanceHFLM(HFLM):  # type: ignore[misc]
@@ -27,9 +34,16 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
 
     def __init__(self, pretrained: Any, *args: Any, fast_path: bool = True, **kwargs: Any) -> None:
         self.fast_path = fast_path
+        self.missing_weights: str | None = None  # whose they are
+        self.batch_size_chosen = is_chosen(kwargs.get("batch_size"))
         if not isinstance(pretrained, str):
             protect_head(pretrained)
+        if kwargs.get("device") is None:  # the parent's default is CUDA, even where there is none
+            found = torch.accelerator.current_accelerator(check_available=True)
+            kwargs["device"] = found.type if found else "cpu"
         super().__init__(pretrained, *args, **kwargs)
+        chosen = not isinstance(pretrained, str) or any(map(kwargs.get, _PRECISION_ARGUMENTS))
+        self.widens = not chosen and is_faster_widened(self.model)
         if window(self) is None:
             # It would warn of "indexing errors" past 512 tokens, which T5 does not have.
             self.tokenizer.deprecation_warnings[_TOO_LONG_WARNING] = True
@@ -40,15 +54,15 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
 
     def _create_model(self, *args: Any, **kwargs: Any) -> None:
         if self.config.model_type.endswith("t5"):
-            # A warning from transformers suggests this, but it leaves T5's embeddings unloaded.
+            # transformers suggests this, but it leaves T5's embeddings unloaded.
             kwargs.pop("tie_word_embeddings", None)
         # Under `peft=`, the parent ties the weights before it returns, so step in as it loads.
         loader = self.AUTO_MODEL_CLASS
-        self.AUTO_MODEL_CLASS = SimpleNamespace(
-            from_pretrained=lambda *a, **k: protect_head(loader.from_pretrained(*a, **k))
-        )
+        self.AUTO_MODEL_CLASS = SimpleNamespace(from_pretrained=partial(self._load, loader))
         try:
-            super()._create_model(*args, **kwargs)
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.filterwarnings("always", _PEFT_KEYS_WARNING)
+                super()._create_model(*args, **kwargs)
         except (RuntimeError, ValueError) as error:
             does_not_fit = "size mismatch" in str(error) or "Target modules" in str(error)
             path = kwargs.get("peft")
@@ -61,6 +75,17 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
             raise
         finally:
             self.AUTO_MODEL_CLASS = loader
+        for each in caught:
+            if re.match(_PEFT_KEYS_WARNING, str(each.message)):
+                self.missing_weights = f"The adapter {kwargs['peft']}"
+            warnings.showwarning(each.message, each.category, each.filename, each.lineno)
+
+    def _load(self, loader: Any, name: str, **options: Any) -> Any:
+        with tying_unmentioned():
+            model, report = loader.from_pretrained(name, **options, output_loading_info=True)
+        if report["missing_keys"]:
+            self.missing_weights = f"The model {name}"
+        return protect_head(model)
 
     def generate_until(self, requests: list[Instance], disable_tqdm: bool = False) -> list[str]:
         return route(

@@ -4,9 +4,27 @@ transformers 5 marks every T5 as tied, but loads a checkpoint's separate head. A
 `tie_weights()`, which lm-eval calls, then replaces that head with the embeddings.
 """
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from lm_eval_stance.backends.traits import base_model
+
+
+@contextmanager
+def tying_unmentioned() -> Iterator[None]:
+    """Drops transformers' warning that it keeps such a head, and its advice, which does harm."""
+    logger = logging.getLogger("transformers.modeling_utils")
+
+    def is_about_something_else(record: logging.LogRecord) -> bool:
+        return "with different values, so we will NOT tie them" not in record.getMessage()
+
+    logger.addFilter(is_about_something_else)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_about_something_else)
 
 
 def protect_head(model: Any) -> Any:

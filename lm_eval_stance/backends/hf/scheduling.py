@@ -58,7 +58,7 @@ def in_batches(
     """Each row's index and its result from `run`, which is given a batch's indices."""
     # Longest first, so that a lack of memory shows at the start.
     order = sorted(range(len(rows)), key=lambda row: (shared[row], -len(rows[row])))
-    automatic = lm.batch_size == "auto"
+    automatic = lm.batch_size == "auto" or not lm.batch_size_chosen
     most_rows = int(lm.max_batch_size or 64) if automatic else lm.batch_size
     budget = token_budget(lm.model) if automatic else None
     start = 0
