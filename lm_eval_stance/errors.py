@@ -1,17 +1,39 @@
 """The one exception that users are meant to see."""
 
 import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from types import TracebackType
+
+from lm_eval_stance.secrets import has_known_secret, redact
 
 
 class StanceError(Exception):
     """Something the user can mend. The message is one line: the cause, then the remedy."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
 
 def one_line(error: BaseException) -> str:
     """Another library's error, fit to be quoted in a `StanceError`."""
-    return " ".join(str(error).split())[:300] or type(error).__name__
+    return " ".join(redact(str(error)).split())[:300] or type(error).__name__
+
+
+@contextmanager
+def secrets_hidden() -> Iterator[None]:
+    """Replaces an error whose traceback would show a key, as a failed request's can."""
+    try:
+        yield
+    except Exception as error:
+        shown = "".join(traceback.format_exception(error))
+        if not has_known_secret(shown):
+            raise
+        if isinstance(error, StanceError):
+            raise error from None
+        raise StanceError(f"{type(error).__name__}: {one_line(error)}") from None
 
 
 @cache

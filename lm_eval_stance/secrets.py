@@ -23,7 +23,8 @@ _NOT_SECRET = re.compile(
 _URL_SECRETS = re.compile(r"(?<=://)(?P<login>[^/\s]*)@|\?(?P<query>.*)")
 # For a secret that is too short to search for, or that we were never given.
 _IN_TEXT = re.compile(
-    r"(?P<before>\bBearer |(?:api[_-]?key|_token|secret|password)['\"]?\s*[=:]\s*['\"]?"
+    r"(?P<before>\bBearer |(?:api[_-]?key|(?:auth|access|hf)_token|secret|password)"
+    r"['\"]?\s*[=:]\s*['\"]?"
     r"|--api[_-]key[ =]|[?&](?:key|token|sig)=|://(?=[^/\s]*@))[^\s,'\"&@]+",
     re.IGNORECASE,
 )
@@ -59,6 +60,10 @@ def protect(settings: Mapping[str, Any]) -> None:
 
 def redact(text: str) -> str:
     return _IN_TEXT.sub(rf"\g<before>{HIDDEN}", _hide_known(text))
+
+
+def has_known_secret(text: str) -> bool:
+    return any(secret in text for secret in _known)
 
 
 def _hide_known(text: str) -> str:

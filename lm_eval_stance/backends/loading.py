@@ -6,23 +6,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import torch
 from lm_eval.api.model import LM
 from lm_eval.api.registry import get_model
 from lm_eval.utils import simple_parse_args_string
 from transformers import AutoConfig, AutoTokenizer
 
-from lm_eval_stance.backends.arguments import defining
+from lm_eval_stance.backends.arguments import HF_NAMES, defining
 from lm_eval_stance.backends.cache_stamp import local_files
 from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.hf.lm import StanceHFLM
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.errors import StanceError, one_line
-from lm_eval_stance.secrets import without_secrets
+from lm_eval_stance.secrets import protect, without_secrets
 from lm_eval_stance.settings_files import once_each
-
-_HF_NAMES = ("hf", "hf-auto", "huggingface")
 
 
 @dataclass(frozen=True)
@@ -36,9 +33,10 @@ class ModelSpec:
     device: str | None = None
 
     def __post_init__(self) -> None:
+        protect(self.args)
         if not re.fullmatch(r"auto|[1-9]\d*", self.batch_size):
             raise StanceError(f"The batch size must be auto or a number, not {self.batch_size!r}.")
-        if self.adapter and self.backend not in (*_HF_NAMES, "vllm"):
+        if self.adapter and self.backend not in (*HF_NAMES, "vllm"):
             raise StanceError(f"The {self.backend} backend loads no adapters. Use hf or vllm.")
         if twice := [
             name for name, value in self._named.items() if self.args.get(name, value) != value
@@ -109,9 +107,7 @@ class ModelSpec:
     def load(self) -> LM:
         options: dict[str, Any] = {"batch_size": self.batch_size, "device": self.device}
         with self._explained():
-            if self.backend in _HF_NAMES:
-                found = torch.accelerator.current_accelerator(check_available=True)
-                options["device"] = self.device or (found.type if found else "cpu")
+            if self.backend in HF_NAMES:
                 return StanceHFLM(**options | self.model_args)
             if self.batch_size == "auto" and self.backend != "vllm":
                 options["batch_size"] = None  # the backend's own default
@@ -136,7 +132,7 @@ class ModelSpec:
 
     @property
     def _is_local(self) -> bool:
-        return self.backend in (*_HF_NAMES, "vllm", "sglang", "openvino", "ipex")
+        return self.backend in (*HF_NAMES, "vllm", "sglang", "openvino", "ipex")
 
     @property
     def _hub_options(self) -> dict[str, Any]:

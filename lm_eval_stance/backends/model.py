@@ -16,6 +16,7 @@ from lm_eval_stance.backends.requests import StanceRequest, before_stop
 from lm_eval_stance.backends.thinking import detect_thinking, keep_thinking
 from lm_eval_stance.errors import StanceError
 from lm_eval_stance.inference.model import Generation, Likelihoods, Reply, Scoring
+from lm_eval_stance.secrets import protect
 
 # More than any tokenizer adds to a text by itself.
 _ADDED_TOKENS = 8
@@ -43,6 +44,8 @@ class HarnessModel:
         self._gen_kwargs = dict(_GREEDY if gen_kwargs is None else gen_kwargs)
         self.backend = traits.uncached(lm)
         self.window = traits.window(self.backend)
+        if traits.is_server(self.backend):
+            protect(vars(self.backend))
         check_backend(self.backend, chat)
         claim_cache(lm, model_args or {})
         keep_thinking(self.backend)

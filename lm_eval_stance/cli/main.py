@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lm_eval_stance.cli import data, finetune, label, report, shares, sweep
 from lm_eval_stance.cli.parser import Parser
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.errors import StanceError, secrets_hidden
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -15,7 +15,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_commands(commands.add_parser)
     arguments = parser.parse_args(argv)
     try:
-        arguments.run(arguments)
+        with secrets_hidden():
+            arguments.run(arguments)
     except StanceError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

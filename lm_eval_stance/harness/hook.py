@@ -13,7 +13,12 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
 
-_PATCHED_MODULES = ("lm_eval.tasks", "lm_eval.api.registry")
+_PATCHED_MODULES = (
+    "lm_eval.tasks",
+    "lm_eval.api.registry",
+    "lm_eval.evaluator",
+    "lm_eval.config.evaluate_config",
+)
 
 
 class _Finder:

@@ -1,4 +1,4 @@
-"""The two changes made to lm-eval: our tasks on its path, and our class behind `--model hf`."""
+"""The changes made to lm-eval: our tasks on its path, our `--model hf`, and `run_hooks`."""
 
 import inspect
 import logging
@@ -8,6 +8,8 @@ from functools import cache, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from lm_eval_stance.harness import run_hooks
 
 _OLDEST, _FIRST_UNKNOWN = (0, 4, 13), (0, 5)
 _REMEDY = "Run: pip install 'lm-eval>=0.4.13,<0.5'"
@@ -29,8 +31,14 @@ def patch(module: ModuleType) -> None:
     if problem := version_problem():
         _warn_once(problem)
         return
+    changes = {
+        "lm_eval.tasks": _add_tasks,
+        "lm_eval.api.registry": _replace_hf,
+        "lm_eval.evaluator": run_hooks.wrap_evaluator,
+        "lm_eval.config.evaluate_config": run_hooks.wrap_command_line,
+    }
     try:
-        (_add_tasks if module.__name__ == "lm_eval.tasks" else _replace_hf)(module)
+        changes[module.__name__](module)
     except (AttributeError, KeyError) as error:
         _warn_once(f"The stance tasks do not work with this build of lm-eval ({error}). {_REMEDY}")
 

@@ -12,7 +12,7 @@ from lm_eval.api.task import ConfigurableTask
 from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.checks import check_likelihoods
 from lm_eval_stance.backends.model import HarnessModel
-from lm_eval_stance.backends.traits import special_tokens
+from lm_eval_stance.backends.traits import compute_dtype, special_tokens
 from lm_eval_stance.data.custom import CUSTOM
 from lm_eval_stance.data.records import Row
 from lm_eval_stance.data.splits import load_splits, to_dataset_dict
@@ -27,6 +27,7 @@ from lm_eval_stance.metrics import METRICS, Scorer
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.provenance import RESULT_VERSION, data_hash, wording_hash
+from lm_eval_stance.secrets import protect, without_secrets
 
 # lm-eval options that would be recorded in the results, yet have no effect on a scheme.
 _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")
@@ -44,6 +45,9 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
                 f"Stance tasks take their prompts from stance_wording, not {unused[0]}."
             )
         settings.check_keys(config["metadata"])
+        self._model_args = settings.model_args(config["metadata"])
+        protect(self._model_args)
+        config["metadata"] = without_secrets(config["metadata"])
         self._scheme_name = config.pop("scheme")
         self._scheme = SCHEMES[self._scheme_name]
         self._likelihood = config.pop("likelihood", False)
@@ -97,7 +101,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             Chat(chat_template, system_instruction),
             task_name=self.task_name,
             gen_kwargs=settings.decoding_settings(gen_kwargs),
-            model_args=settings.model_args(metadata),
+            model_args=self._model_args,
         )
         all_rows = tuple(map(_row, self.eval_docs.to_list()))
         adapters = check_adapters(self.task_name, all_rows, model, metadata)
@@ -130,6 +134,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             "wording_hash": wording_hash(self._wording),
             "answer_tokens": budgets.answer,
             "reasoning_tokens": budgets.reasoning,
+            "dtype": compute_dtype(model.backend),
             "samples_hash": content_hash(samples) if samples else None,
             "adapters": adapters,
             "overrides": [key for key in settings.OVERRIDES if settings.is_set(metadata, key)],

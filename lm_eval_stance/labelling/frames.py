@@ -13,7 +13,7 @@ from lm_eval_stance.backends.loading import ModelSpec, parse_pairs
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.data.posts import Layout
 from lm_eval_stance.data.tables.cells import Cells
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.errors import StanceError, secrets_hidden
 from lm_eval_stance.labelling.defaults import DEFAULT_MODEL, DEFAULT_SCHEME
 from lm_eval_stance.labelling.job import chunk_rows
 from lm_eval_stance.labelling.labeller import Labeller, Result
@@ -22,6 +22,7 @@ from lm_eval_stance.labelling.record import labelling_record
 from lm_eval_stance.labelling.verdicts import Verdicts, check_no_clash
 
 
+@secrets_hidden()
 def label(
     frame: pd.DataFrame,
     text_column: str = "text",

@@ -42,6 +42,7 @@ def labelling_record(
         **method.record(),
         "task_version": task_version(),
         **loaded_facts(labeller),
+        "dtype": traits.compute_dtype(labeller.model.backend),
         "statuses": dict(verdicts.statuses),
         "stances": dict(verdicts.stances),
         "seen_posts": labeller.seen.model_dump(),

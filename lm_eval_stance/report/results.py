@@ -12,6 +12,7 @@ from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.metrics import METRICS, Scorer
 from lm_eval_stance.provenance import RESULT_VERSION
 from lm_eval_stance.report.runs import Entry, Run
+from lm_eval_stance.secrets import without_secrets
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
 _ADAPTER_ARGS = ("peft", "lora_local_path")
@@ -127,12 +128,13 @@ def _entry(content: Mapping[str, Any], metadata: Mapping[str, Any]) -> Entry:
     model = args.pop("pretrained", None) or args.pop("model", None) or config["model"]
     paths = [str(args.pop(key)) for key in _ADAPTER_ARGS if key in args]
     adapters = metadata["stance_record"].get("adapters") or []
-    settings = args | (config.get("gen_kwargs") or {})
+    settings = args | without_secrets(config.get("gen_kwargs") or {})
     settings |= {key: metadata[key] for key in _BUDGET_KEYS if key in metadata}
     if metadata["stance_record"]["dataset"] == CUSTOM:
         settings |= {k: metadata[k] for k, usual in _CUSTOM_PROMPTS.items() if metadata[k] != usual}
+    dtype = metadata["stance_record"].get("dtype") or config.get("model_dtype")
     settings |= {
-        "dtype": str(config.get("model_dtype") or args.get("dtype", "")).removeprefix("torch."),
+        "dtype": str(dtype or args.get("dtype", "")).removeprefix("torch."),
         "backend": re.sub("^(hf-auto|huggingface)$", "hf", content.get("model_source") or ""),
         "revision": "" if args.get("revision") == "main" else args.get("revision"),
         "commit": (config.get("model_sha") or "")[:7],

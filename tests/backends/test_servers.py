@@ -173,7 +173,7 @@ def test_our_commands_run_on_a_chat_server_and_decode_greedily(stance, tmp_path)
         model += f" --model-args base_url={url}/v1/chat/completions"
         assert stance(f"label posts.csv --target tax --output out.jsonl {model}").code == 0
         assert stance(f"sweep --tasks stance_demo_cot --limit 2 {model}").code == 0
-    added = {"stance": "disagree", "stance_word": "against", "stance_status": "ok"}
+    added = {"stance": "disagree", "stance_word": "against", "stance_status": "ok", "stance_row": 1}
     assert json.loads((tmp_path / "out.jsonl").read_text()) == {"text": "No to this"} | added
     assert "any (chat template)" in stance("report runs").out
     assert temperatures == {0}

@@ -42,7 +42,8 @@ def test_the_stock_command_with_a_config_file(python, tmp_path):
     (tmp_path / "run.yaml").write_text(yaml.safe_dump(config))
     done = python("-m", "lm_eval", "--config", "run.yaml", "--log_samples", "--output_path", "out")
     assert done.returncode == 0, done.stderr
-    assert "|macro_f1" in done.stdout
+    assert "|macro_f1" in done.stdout and "batch_size: 1" not in done.stdout
+    assert "fatal" not in done.stderr and "tie" not in done.stderr
     (results,) = tmp_path.glob("out/*/results*.json")
     task = json.loads(results.read_text())["configs"]["stance_demo_cot"]
     assert task["metadata"]["stance_record"]["reasoning_tokens"] == 10
