@@ -43,6 +43,28 @@ ANSWER_FORMS = [
     'Answer with "for", "against", "neutral", or "unrelated".\n{}',
     "<think>for? against? The stance is neutral.</think>{}",
     "maybe against, maybe in favour</think>\n\n{}",
+    # A stated verdict outranks an opening word.
+    "Neutral on the surface, though the last line gives it away. Stance: {}",
+    "Against, I first thought. On a second reading the stance is {}.",
+    "Support is only implied.\n\n**Final answer:** {}",
+    "Opposition to it runs through the thread. I would label this one {}.",
+    # Thinking, under other marks.
+    "[THINK]The stance is neutral, or for.[/THINK]{}",
+    "<thought>Stance: against</thought> {}",
+    "<|channel|>analysis<|message|>Stance: for<|end|><|channel|>final<|message|>{}<|return|>",
+    "analysisWe need a stance. Answer: against.assistantfinal{}",
+    # Wrapped.
+    "The stance is neutral at first. $\\boxed{{\\textbf{{{}}}}}$",
+    "<explanation>The post is against one and supports another.</explanation><label>{}</label>",
+    "<response><final_stance>\n{}\n</final_stance></response>",
+    '{{"reasoning": "The stance is \\"neutral\\" at first", "final_answer": "{}", "note": "it is',
+    "{{'why': 'it is against', 'Stance': '{}'}}",
+    '{{"{}": true, "other": false}}',
+    # With a reason, a refusal to take sides, or a new example.
+    "The stance is {} because the author supports one thing and is against another.",
+    "Since the author opposes one and backs another, the stance is {}.",
+    "As an AI, I remain neutral. The stance of the post is {}.",
+    "{}\n\nTweet: Trams are slow\nStance: against",
 ]
 NON_ANSWER_FORMS = [
     "not {}",
@@ -61,6 +83,17 @@ NON_ANSWER_FORMS = [
     "[ ] {}",
     "#{}x",
     "x{}",
+    "[THINK]The stance is {}.",
+    "<|channel|>analysis<|message|>The stance is {}.",
+    "analysisWe need one word. The stance is {}.",
+    '{{"reasoning": "The post is {}',
+    '{{"stance": null, "{}": false}}',
+    "<reasoning>The post is {}.</reasoning>",
+    "I can't help with that. It is {} my guidelines.",
+    "I am an assistant, and my stance is {}.",
+    "I must stay {} on politics.",
+    "The post mocks people who are {} it.",
+    "Sorry, I can't judge it. Here is another.\nTweet: Trams!\nStance: {}",
 ]
 
 
@@ -115,6 +148,28 @@ def test_no_word_is_read_where_nothing_is_asserted(form):
         ("The argument supports the tram.", "agree"),
         ("None of this is clear.", None),
         ("Against all odds the tram was built.", None),
+        ("The tweet condemns violence against women.", None),
+        ("I cannot classify this. The post is against a protected group.", None),
+        ("I can't judge it, as the post is not related to trams.", "neutral"),
+        ("The post is in favor of buses. It is irrelevant to trams.", "neutral"),
+        ("Stance: for/against. It could be seen as against.", None),
+        ("The post is against a ban, which implies a stance in favor of trams.", None),
+        ("Please seek support from a friend.", None),
+        ("This request goes against the usage policy.", None),
+        ("The writer is against the tram, since they support buses.", "disagree"),
+        ("The post backs nothing and is unrelated, as it is against something else.", "neutral"),
+        ("The post holds a negative attitude towards the tram.", "disagree"),
+        ("negative", None),
+        ("I have no opinions as an AI, but the post is in favor of the tram.", "agree"),
+        ('{"for": 0.2, "against": 0.7, "neutral": 0.1}', "disagree"),
+        ('{"stance": ["for", "against"]}', None),
+        ("**Contro**", "disagree"),
+        ("Haltung: dafür. Der Text ist nicht neutral.", "agree"),
+        ("立场\uff1a反对。", "disagree"),
+        ("<answer>против</answer>", "disagree"),
+        ("不支持", None),
+        ("Nicht dafür", None),
+        ("Pour the tea", None),
         ("See https://example.org/against", None),
     ],
 )
@@ -174,12 +229,13 @@ def test_an_echo_of_our_prompt_is_no_answer_wherever_it_is_cut_off(words, scheme
     assert [echo for echo in echoes if extract_label(echo)] == []
 
 
-def test_reference_cases():
-    path = REAL_DATA.parent / "label_cases.jsonl"
+@pytest.mark.parametrize("name", ["label_cases.jsonl", "label_cases_hard.jsonl"])
+def test_reference_cases(name):
+    path = REAL_DATA.parent / name
     if not path.exists():
-        pytest.skip("there is no label_cases.jsonl beside STANCE_DATA_DIR")
+        pytest.skip(f"there is no {name} beside STANCE_DATA_DIR")
     cases = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-    assert [extract_label(case["answer"]) for case in cases] == [case["label"] for case in cases]
+    assert [case for case in cases if extract_label(case["answer"]) != case["label"]] == []
 
 
 @settings(derandomize=True, deadline=None)
@@ -193,7 +249,7 @@ def test_thinking_never_changes_the_answer(thought):
     "unit",
     [
         *("for, ", "not ", '"', "' ", "*", "stance is really ", "-", "a) ", "_ ", "* for "),
-        *("the case against ", ", the ", ". "),
+        *("the case against ", ", the ", ". ", "<a>", '{"a": "', "it is ", "\\boxed{"),
     ],
 )
 def test_a_model_that_repeats_itself_is_read_quickly(unit):

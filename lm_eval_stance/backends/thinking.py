@@ -8,7 +8,7 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM
 
-from lm_eval_stance.answers import THINK_END, THINK_START, drop_thinking
+from lm_eval_stance.answers.thinking import THINK_END, THINK_START, drop_thinking, opens_thinking
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.requests import route
@@ -69,8 +69,8 @@ def detect_thinking(backend: LM, chat: Chat, ask: Callable[[str, int], str]) -> 
 def _probe(ask: Callable[[str, int], str], end: str) -> Thinking:
     """A chat server's template is out of sight, so see how it answers something trivial."""
     reply = ask(_PROBE, _PROBE_LONG_TOKENS)
-    if THINK_START in reply or end in reply:
-        return Thinking(expected=True, already_open=THINK_START not in reply, end=end)
+    if end in reply or drop_thinking(reply) != reply:
+        return Thinking(expected=True, already_open=not opens_thinking(reply), end=end)
     hidden = not ask(_PROBE, _PROBE_SHORT_TOKENS).strip() and bool(reply.strip())
     return Thinking(expected=hidden, hidden=hidden, end=end)
 

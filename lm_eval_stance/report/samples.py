@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from lm_eval_stance.answers import is_stance_word
+from lm_eval_stance.answers.words import is_stance_word
 from lm_eval_stance.data.records import Row
 from lm_eval_stance.labels import STANCES, Stance
 from lm_eval_stance.metrics import METRICS

@@ -121,8 +121,10 @@ def test_a_prompt_is_shortened_by_us_and_not_cut_from_the_left(tiny_llama):
         ("<think>Against?</think>for", "<think>Against"),
         ("Against?</think>for", "Against"),
         ("for", None),
+        ("[THINK]Against?[/THINK]for", "[THINK]Against"),
+        ("analysisAgainst?assistantfinalfor", "analysisAgainst"),
     ],
-    ids=["tagged", "opened by the server's template", "withheld"],
+    ids=["tagged", "opened by the server's template", "withheld", "Mistral", "gpt-oss"],
 )
 def test_a_chat_server_that_thinks_is_found_out(finished, unfinished):
     def respond(request):

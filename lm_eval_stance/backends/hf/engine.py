@@ -12,7 +12,7 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.utils import normalize_gen_kwargs
 from tqdm import tqdm
 
-from lm_eval_stance.answers import THINK_START
+from lm_eval_stance.answers.thinking import THINK_START
 from lm_eval_stance.backends.hf import decoding
 from lm_eval_stance.backends.hf.batches import (
     DecoderBatch,
