@@ -20,6 +20,7 @@ def _pinned(name: str) -> tuple[SourceFile, ...]:
     )
 
 
+DEMO = "demo"
 _OPEN_DOWNLOAD = "an open download from its authors; no licence text found"
 _SEMEVAL_DEMONSTRATIONS = ("119", "641", "1009", "1680", "2317")  # the paper's five
 
@@ -150,10 +151,10 @@ _RECORDS = (
         target_field="entity",
         words=FOR_AGAINST,
         demonstration_ids=_SEMEVAL_DEMONSTRATIONS,
-        demonstrations_from="semeval",
+        training_set="semeval",
     ),
     Dataset(
-        name="demo",
+        name=DEMO,
         credit="this project",
         terms="MIT; model-written and model-labelled, not a benchmark",
         rows=90,

@@ -56,6 +56,6 @@ class Dataset:
     target_field: str
     words: AnswerWords
     demonstration_ids: tuple[str, ...]
-    demonstrations_from: str | None = None  # another dataset's name
+    training_set: str | None = None  # the dataset that holds its demonstrations and training rows
     needs_acceptance: bool = False
     labeller_saw: SeenPosts = NONE_SEEN  # where a model made the labels

@@ -32,7 +32,7 @@ def _read(dataset: Dataset, folder: Path) -> tuple[Row, ...]:
 
 def load_splits(dataset: Dataset) -> Splits:
     rows = published_rows(dataset)
-    source = find_dataset(dataset.demonstrations_from) if dataset.demonstrations_from else dataset
+    source = find_dataset(dataset.training_set) if dataset.training_set else dataset
     by_id = {row.id: row for row in published_rows(source)}
     fewshot = tuple(by_id[row_id] for row_id in dataset.demonstration_ids)
     shown = {post_key(row.text) for row in fewshot}

@@ -1,8 +1,7 @@
 """A board's other tables, and the figures for one run."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,13 +10,11 @@ from lm_eval_stance.metrics import Scorer
 from lm_eval_stance.report import answer_length
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
-from lm_eval_stance.report.resampling import Comparison
+from lm_eval_stance.report.comparisons import adapters_and_bases
 from lm_eval_stance.report.runs import NO_ANSWER, Answers, Run
 from lm_eval_stance.report.tables import MISSING, Table, interval, number, verdict
 
 MOST_TARGETS = 100
-# Every pair would grow with the square of the number of models.
-BEST_COMPARED = 10
 
 
 def on_valid_answers(run: Run, metric: str) -> float | None:
@@ -63,17 +60,14 @@ def length_table(board: Board) -> Table:
 
 def adapter_table(report: Report, board: Board) -> Table:
     rows = []
-    for column, runs in board.columns.items():
-        by_entry = {(run.entry, run.variant): run for run in runs}
-        for run in (each for each in runs if each.entry.adapter):
-            base = by_entry.get((run.entry.base, run.variant))
-            cells = [MISSING, interval(report.resampler.estimate([run])), "", ""]
-            if base:
-                test = report.resampler.compare([run], [base])
-                change = f"{run.scores['macro_f1'] - base.scores['macro_f1']:+.3f}"
-                cells[0] = interval(report.resampler.estimate([base]))
-                cells[2:] = interval(test.difference, "+.3f") if test else change, verdict(test)
-            rows.append([run.label, column, run.variant, *cells, "; ".join(run.caveats)])
+    for column, run, base in adapters_and_bases(board):
+        cells = [MISSING, interval(report.resampler.estimate([run])), "", ""]
+        if base:
+            test = report.comparisons[board].of([run], [base])
+            change = f"{run.scores['macro_f1'] - base.scores['macro_f1']:+.3f}"
+            cells[0] = interval(report.resampler.estimate([base]))
+            cells[2:] = interval(test.difference, "+.3f") if test else change, verdict(test)
+        rows.append([run.label, column, run.variant, *cells, "; ".join(run.caveats)])
     headers = ["adapter", "dataset", "scheme", "base", "with adapter", "change", "test", "notes"]
     return Table("Adapters beside their base models", headers, rows).without_empty_columns()
 
@@ -115,24 +109,3 @@ def target_table(answers: Answers, scorer: Scorer) -> Table:
     notes = ["Each F1 is averaged over the stances that the target has."]
     notes += [f"The {MOST_TARGETS} largest of {len(names):,} targets."] * (len(names) > len(rows))
     return Table("By target", ["target", "rows", "macro-F1", "F_avg", "accuracy"], rows, notes)
-
-
-@dataclass(frozen=True)
-class Pair:
-    better: Run
-    worse: Run
-    comparison: Comparison
-
-
-def paired_tests(report: Report, board: Board) -> Iterator[Pair]:
-    """On each dataset: models under one scheme, and schemes of one model."""
-    groupings: list[Callable[[Run], Hashable]] = [lambda run: run.variant, lambda run: run.entry]
-    for runs in board.columns.values():
-        best_first = sorted(runs, key=lambda run: -run.scores["macro_f1"])
-        for key in groupings:
-            groups: dict[Hashable, list[Run]] = defaultdict(list)
-            for run in best_first:
-                for better in groups[key(run)][:BEST_COMPARED]:
-                    if comparison := report.resampler.compare([better], [run]):
-                        yield Pair(better, run, comparison)
-                groups[key(run)].append(run)

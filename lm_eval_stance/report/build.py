@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lm_eval_stance.errors import StanceError, one_line
 from lm_eval_stance.report.boards import Board, make_boards
+from lm_eval_stance.report.comparisons import Comparisons
 from lm_eval_stance.report.entries import name_entries
 from lm_eval_stance.report.references import Referee, References
 from lm_eval_stance.report.resampling import Resampler
@@ -21,6 +22,7 @@ _ERROR_BYTES = 4_000_000
 class Report:
     boards: list[Board]
     resampler: Resampler
+    comparisons: dict[Board, Comparisons]
     references: dict[tuple[Board, str], References | None]  # by board and column
     skipped: list[str]
 
@@ -39,7 +41,10 @@ def build_report(folders: Sequence[Path]) -> Report:
             skipped += _read_samples(same_rows, error_bytes)
             resampler.add(same_rows)
             references[board, column] = referee.references(same_rows)
-    return Report(boards, resampler, references, list(dict.fromkeys(skipped + replaced)))
+    comparisons = {board: Comparisons(board, resampler) for board in boards}
+    return Report(
+        boards, resampler, comparisons, references, list(dict.fromkeys(skipped + replaced))
+    )
 
 
 def _read_samples(same_rows: Sequence[Run], error_bytes: int) -> list[str]:

@@ -38,6 +38,8 @@ def leaderboard(report: Report, board: Board) -> Table:
         notes.append("* Not ranked, for the reason in its notes.")
     if any("†" in row[3] for row in rows):
         notes.append(NO_SAMPLES)
+    if (tests := len(report.comparisons[board])) > 1:
+        notes.append(f"p is corrected for this board's {tests:,} tests, by Holm's method.")
     notes.append(_fitted_on(report, board))
     headers = ["rank", "model", "scheme", "macro-F1 [95%]", "against first", *columns]
     return Table(board.title, [*headers, "valid", "notes"], rows, notes).without_empty_columns()
@@ -65,7 +67,7 @@ def _row(report: Report, board: Board, line: Line, rank: str, columns: list[str]
     if runs:
         mean = interval(report.resampler.estimate(runs)) + "*" * any(run.caveats for run in runs)
     if rank and line is not board.ranked[0]:
-        against = verdict(report.resampler.compare(runs, board.ranked[0].over(board.averaged)))
+        against = verdict(report.comparisons[board].of(runs, board.ranked[0].over(board.averaged)))
     cells = [
         f"{run.scores['macro_f1']:.3f}" + "*" * bool(run.caveats) if run else MISSING
         for run in map(line.runs.get, columns)
@@ -83,8 +85,8 @@ def _row(report: Report, board: Board, line: Line, rank: str, columns: list[str]
 
 def _fitted_on(report: Report, board: Board) -> str:
     found = {column: report.references[board, column] for column in board.columns}
-    sizes = [
-        f"{column} {each.fitted_rows:,} rows" if each else f"{column} (no samples or data here)"
+    sources = [
+        f"{column}, {each.fitted_on}" if each else f"{column}, none (no samples or data here)"
         for column, each in found.items()
     ]
-    return f"References are cross-validated on {', '.join(sizes)}."
+    return f"References: {'; '.join(sources)}."

@@ -15,6 +15,7 @@ from lm_eval_stance.metrics import METRICS
 from lm_eval_stance.report import analyses, answer_length, paper, plots
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
+from lm_eval_stance.report.comparisons import BEST_COMPARED
 from lm_eval_stance.report.leaderboard import leaderboard
 from lm_eval_stance.report.resampling import ALPHA, DRAWS
 from lm_eval_stance.report.runs import Run
@@ -45,7 +46,7 @@ def render_page(report: Report) -> str:
         paper_tables=paper.tables(),
         draws=DRAWS,
         alpha=ALPHA,
-        best_compared=analyses.BEST_COMPARED,
+        best_compared=BEST_COMPARED,
         most_plotted=plots.MOST_PLOTTED,
         version=version("lm_eval_stance"),
         script=script,
@@ -83,7 +84,6 @@ def _data(report: Report) -> dict[str, Any]:
         for run in same_rows
     ]
     places = {run: place for place, (_, _, run) in enumerate(runs)}
-    pairs = [pair for board in report.boards for pair in analyses.paired_tests(report, board)]
     return {
         "runs": [
             {"board": board.title, "model": run.label, "dataset": column, "scheme": run.variant}
@@ -91,13 +91,10 @@ def _data(report: Report) -> dict[str, Any]:
             for board, column, run in runs
         ],
         "pairs": [
-            [
-                places[pair.better],
-                places[pair.worse],
-                interval(pair.comparison.difference, "+.3f"),
-                verdict(pair.comparison),
-            ]
-            for pair in pairs
+            [places[better], places[worse], interval(test.difference, "+.3f"), verdict(test)]
+            for comparisons in report.comparisons.values()
+            for better, worse in comparisons.pairs
+            if (test := comparisons.of([better], [worse]))
         ],
     }
 

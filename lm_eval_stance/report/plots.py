@@ -57,7 +57,7 @@ def ranking(report: Report, board: Board) -> bytes:
     leader = lines[0].over(board.averaged)
     for place, line in enumerate(lines):
         runs = line.over(board.averaged)
-        found, test = report.resampler.estimate(runs), report.resampler.compare(runs, leader)
+        found, test = report.resampler.estimate(runs), report.comparisons[board].of(runs, leader)
         colour = _BLUE if place == 0 or (test and test.outcome != "behind") else _GREY
         if found.low is not None and found.high is not None:
             axes.hlines(place, found.low, found.high, colors=colour)

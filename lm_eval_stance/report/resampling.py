@@ -43,6 +43,11 @@ class Comparison:
             return "unclear"
         return "tie" if covers_zero else "ahead" if self.difference.value > 0 else "behind"
 
+    def reversed(self) -> "Comparison":
+        found = self.difference
+        low, high = (None if end is None else -end for end in (found.high, found.low))
+        return Comparison(Estimate(-found.value, low, high), self.p)
+
 
 @dataclass(frozen=True)
 class _Draws:
@@ -85,9 +90,8 @@ class Resampler:
             f1, moved = partial(one.scorer.scores, "macro_f1"), a.halves - b.halves
             observed += float(f1(a.total) - f1(b.total)) / len(first)
             swapped += (f1(a.total - moved) - f1(b.total + moved)) / len(first)
-        as_large = int((np.abs(swapped) >= abs(observed) - 1e-12).sum())
         differences = self._resampled(first, "macro_f1") - self._resampled(second, "macro_f1")
-        return Comparison(_percentiles(observed, differences), (as_large + 1) / (DRAWS + 1))
+        return Comparison(_percentiles(observed, differences), _p_value(observed, swapped))
 
     def _resampled(self, runs: Sequence[Run], metric: str) -> Scores:
         return np.asarray(np.mean([self._draws[run].resampled[metric] for run in runs], axis=0))
@@ -120,6 +124,16 @@ def _draw(answers: Sequence[Answers], scorer: Scorer, seed: int) -> list[_Draws]
         )
         for place, each in enumerate(answers)
     ]
+
+
+def _p_value(observed: float, swapped: Scores) -> float:
+    as_large = int((np.abs(swapped) >= abs(observed) - 1e-12).sum())
+    if as_large:
+        return (as_large + 1) / (DRAWS + 1)
+    # The draws cannot show a p below 1 in 2,000, which a correction for 100 tests would lift past
+    # 0.05 however wide the gap. A normal tail can, and is heavier than that of random swaps.
+    spread = math.sqrt(float(np.mean(swapped**2)))
+    return math.erfc(abs(observed) / spread / math.sqrt(2))
 
 
 def _percentiles(value: float, draws: Scores) -> Estimate:

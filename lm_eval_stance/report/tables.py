@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from lm_eval_stance.report.resampling import DRAWS, Comparison, Estimate
+from lm_eval_stance.report.resampling import Comparison, Estimate
 
 MISSING = "missing"
 NO_SAMPLES = "† From the harness's standard error, for want of samples."
@@ -35,5 +35,5 @@ def interval(estimate: Estimate, form: str = ".3f") -> str:
 def verdict(comparison: Comparison | None) -> str:
     if comparison is None:
         return "no samples"
-    p = "p<0.001" if comparison.p < 2 / (DRAWS + 1) else f"p={comparison.p:.3f}"
+    p = "p<0.001" if comparison.p < 0.001 else f"p={comparison.p:.3f}"
     return f"{comparison.outcome}, {p}"

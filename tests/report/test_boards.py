@@ -85,14 +85,18 @@ def test_adapters_and_settings_make_entries_of_their_own(save_run, tmp_path):
     }
 
 
-def test_a_missing_cell_is_shown_as_missing_and_has_no_mean(save_run, gold_file, tmp_path):
-    metadata = gold_file([(f"post {n}", "t", "agree") for n in range(12)])
-    save_run("a", TASK, "stance_custom_fsp", metadata=metadata)
-    save_run("b", TASK)
-    a, b = (lines(tmp_path)[name] for name in "ab")
-    mean = (float(a["demo"]) + float(a["custom"])) / 2
+def test_the_mean_leaves_out_the_demo_and_a_line_with_a_missing_cell(
+    real_data, save_run, gold_file, tmp_path
+):
+    options = {"metadata": gold_file([(f"post {n}", "t", "agree") for n in range(12)]), "limit": 6}
+    save_run("a", TASK, "stance_custom_fsp", "stance_semeval_fsp", **options)
+    save_run("b", TASK, "stance_semeval_fsp", **options)
+    save_run("c", "stance_custom_fsp", "stance_semeval_fsp", **options)
+    a, b, c = (lines(tmp_path)[name] for name in "abc")
+    mean = (float(a["semeval"]) + float(a["custom"])) / 2
     assert float(a["macro-F1 [95%]"].split()[0]) == pytest.approx(mean, abs=0.001)
     assert (b["rank"], b["custom"], b["macro-F1 [95%]"]) == ("", "missing", "missing")
+    assert c["rank"] and c["demo"] == "missing"
 
 
 def test_the_newer_of_two_runs_is_used_and_the_older_named(save_run, tmp_path):

@@ -3,17 +3,22 @@
 import csv
 import json
 from collections import defaultdict
+from dataclasses import asdict
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
+from lm_eval_stance.data.catalog import DATASETS
+from lm_eval_stance.data.splits import published_rows
 from lm_eval_stance.labels import STANCES
 from lm_eval_stance.metrics import METRICS
 from lm_eval_stance.report import analyses, answer_length, paper
 from lm_eval_stance.report.build import build_report
+from lm_eval_stance.report.comparisons import holm
 from lm_eval_stance.report.tables import verdict
 from tests.support import statement
 
@@ -186,7 +191,42 @@ def test_references_need_no_samples_where_the_data_is_here(save_run, tmp_path):
     with_samples = list(build_report([tmp_path]).references.values())
     next(tmp_path.glob("runs/a/samples*")).unlink()
     assert list(build_report([tmp_path]).references.values()) == with_samples
-    assert with_samples[0].fitted_rows == 85
+    assert with_samples[0].fitted_on == "cross-validated on 85 rows"
+
+
+def test_references_learn_from_the_training_file_where_there_is_one(real_data, save_run, tmp_path):
+    rows = [doc for doc, _, _ in logged(save_run("a", "stance_semevaltest_task_only"))]
+    (found,) = build_report([tmp_path]).references.values()
+    train = pd.DataFrame(map(asdict, published_rows(DATASETS["semeval"])))
+    commonest = train.groupby("target")["label"].agg(lambda labels: labels.mode()[0])
+    expected = macro_f1([row["label"] for row in rows], [commonest[row["target"]] for row in rows])
+    assert found.macro_f1["target alone"] == pytest.approx(expected)
+    assert found.fitted_on == "trained on 2,814 rows of semeval"
+
+
+def test_holms_method_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.5, 0.01]) == pytest.approx([0.09, 0.05, 0.09, 0.5, 0.05])
+
+
+def test_among_many_equal_models_none_wins_and_a_real_lead_still_shows(
+    save_run, gold_file, stance, tmp_path
+):
+    rng = np.random.default_rng(0)
+    gold = rng.choice(STANCES, 200)
+    metadata = gold_file([(f"{n} .", "t", label) for n, label in enumerate(gold.tolist())])
+    for number, skill in enumerate([0.9, *[0.3] * 17]):
+        said = np.where(rng.random(200) < skill, gold, rng.choice(STANCES, 200)).tolist()
+
+        def reply(prompt, said=said):
+            return said[int(statement(prompt).split()[0])]
+
+        save_run(f"m{number}", CUSTOM, reply=reply, metadata=metadata)
+    report = build_report([tmp_path / "runs"])
+    (tests,) = report.comparisons.values()
+    equal = [([a], [b]) for a, b in tests.pairs if a.label != "m0"]
+    assert len(tests) > 100 and any(report.resampler.compare(*pair).p < 0.05 for pair in equal)
+    assert all(tests.of(*pair).outcome != "ahead" for pair in equal)
+    assert stance("report runs").out.count("behind, p<0.001") == 17
 
 
 def test_the_tree_finds_a_rule_that_the_majority_misses(save_run, gold_file, tmp_path):
