@@ -57,6 +57,7 @@ def test_a_csv_as_people_save_it_reads_clean(tmp_path, encoding, separator, abov
         ("p.tsv", 'id\tbody\n1\t"so" what\n2\t"open\n', [["1", '"so" what'], ["2", '"open']]),
         ("p.csv", 'body\nyes, no; maybe\n""\n"a\nb"\n', [["yes, no; maybe"], [""], ["a\nb"]]),
         ("p.csv", 'id, body\r1, "a, b"\r', [["1", "a, b"]]),
+        ("p.csv", "```\nid,body\n1,a\n```\n", [["1", "a"], ["```", ""]]),
         ("p.csv", "sep=;\nid;body\n1;a,b\n", [["1", "a,b"]]),
         ("p.jsonl", '\ufeff{"body": "a\u2028b"}\r\n\n{"id": 2}', [["a\u2028b", ""], ["", "2"]]),
         ("p.jsonl", '{"body": "cut \\ud83d"}', [["cut \ufffd"]]),

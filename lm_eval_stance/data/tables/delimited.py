@@ -108,7 +108,8 @@ def _check_rows_are_whole(path: Path, rows: Numbered, separator: str) -> None:
     shapes: set[tuple[bool, bool]] = set()
     after_short = False
     for number, row in rows:
-        if not (row and (first := row[0].strip())):
+        first = row[0].strip() if row else ""
+        if not any(map(str.isalnum, first)):
             continue
         shape, short = (first[0].isdigit(), " " in first), len(row) < width
         if (short or after_short) and shapes and shape not in shapes:
