@@ -13,7 +13,7 @@ $(INSTALLED): pyproject.toml constraints.txt lm_eval_stance.pth
 
 demo: $(INSTALLED)
 	$(BIN)/lm_eval --model hf --model_args pretrained=google/flan-t5-base \
-		--tasks stance_demo_context_analyze --batch_size auto
+		--tasks stance_demo_context_analyze
 
 test: $(INSTALLED)
 	$(BIN)/ruff check .
