@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tabulate import tabulate
 
-from lm_eval_stance.labelling.estimator import corrected_share
-from lm_eval_stance.labels import STANCES
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.estimation.estimator import corrected_share
 
 DRAWS, CHECKED = 1000, 200
 

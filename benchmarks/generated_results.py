@@ -9,15 +9,15 @@ from typing import Any
 
 import msgspec
 
-from lm_eval_stance.data.catalog import BENCHMARK, DATASETS
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.splits import published_rows
-from lm_eval_stance.labels import FOR_AGAINST, STANCES
-from lm_eval_stance.metrics import METRICS, Outcome, Scorer, count_outcomes
+from lm_eval_stance.backends.training_record import RESULT_VERSION
+from lm_eval_stance.core.metrics import METRICS, Outcome, Scorer, count_outcomes
+from lm_eval_stance.core.posts import Row, rows_hash
+from lm_eval_stance.core.stances import FOR_AGAINST, STANCES
+from lm_eval_stance.datasets.catalog import BENCHMARK, DATASETS
+from lm_eval_stance.datasets.splits import published_rows
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.prompts.wording import load_wording
-from lm_eval_stance.provenance import RESULT_VERSION, rows_hash, wording_hash
+from lm_eval_stance.prompts.wording import load_wording, wording_hash
 
 _DATE = "2026-01-01T00-00-00.000000"
 _DEMO = published_rows(DATASETS["demo"])

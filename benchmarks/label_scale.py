@@ -19,8 +19,8 @@ from lm_eval.api.model import LM
 from lm_eval.api.registry import register_model
 
 from lm_eval_stance.cli.main import main as stance
-from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.data.splits import published_rows
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.splits import published_rows
 
 
 @register_model("scripted")

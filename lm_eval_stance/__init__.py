@@ -6,20 +6,20 @@ Every interpreter start imports this file (see `harness/hook.py`), so it imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from lm_eval_stance.answers import extract_label
-    from lm_eval_stance.data.frames import read_table
-    from lm_eval_stance.data.splits import load_dataset
-    from lm_eval_stance.errors import StanceError
+    from lm_eval_stance.core.errors import StanceError
+    from lm_eval_stance.datasets.splits import load_dataset
     from lm_eval_stance.labelling.frames import label
+    from lm_eval_stance.prompts.answers import extract_label
+    from lm_eval_stance.tables.frames import read_table
 
 __all__ = ["StanceError", "extract_label", "label", "load_dataset", "read_table"]
 
 _MODULES = {
-    "StanceError": "errors",
-    "extract_label": "answers",
+    "StanceError": "core.errors",
+    "extract_label": "prompts.answers",
     "label": "labelling.frames",
-    "load_dataset": "data.splits",
-    "read_table": "data.frames",
+    "load_dataset": "datasets.splits",
+    "read_table": "tables.frames",
 }
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from lm_eval_stance.data.catalog import BENCHMARK, DATASETS
-from lm_eval_stance.data.custom import CUSTOM, SHOTS
-from lm_eval_stance.harness.task_names import task_version
-from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.core.metrics import METRICS
+from lm_eval_stance.datasets.catalog import BENCHMARK, DATASETS
+from lm_eval_stance.datasets.gold_file import CUSTOM, SHOTS
+from lm_eval_stance.evaluation.task_names import task_version
 from lm_eval_stance.prompts.schemes import SCHEMES
 
 FOLDER = Path(__file__).parent

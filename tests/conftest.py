@@ -30,7 +30,7 @@ def data_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def real_data(data_folder, monkeypatch):
-    from lm_eval_stance.data.catalog import DATASETS
+    from lm_eval_stance.datasets.catalog import DATASETS
 
     files = [file for dataset in DATASETS.values() for file in dataset.files]
     if not all((REAL_DATA / file.path).exists() for file in files):

@@ -13,7 +13,7 @@ from http.server import ThreadingHTTPServer
 import lm_eval
 from lm_eval.api.model import LM
 
-from lm_eval_stance.harness.task_names import task_manager
+from lm_eval_stance.evaluation.task_names import task_manager
 
 
 class ScriptedLM(LM):

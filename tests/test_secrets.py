@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 import lm_eval_stance
-from lm_eval_stance.secrets import without_secrets
+from lm_eval_stance.core.secrets import without_secrets
 from tests.support import serving
 
 NAMES = ["api_key", "OPENAI_API_KEY", "apiKey", "apikey", "x-api-key", "key", "token", "HF_TOKEN"]

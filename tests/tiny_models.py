@@ -66,7 +66,7 @@ def _trained_bpe():
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    bpe.train([str(package / "data/demo.tsv"), str(package / "prompts/wording.yaml")], trainer)
+    bpe.train([str(package / "datasets/demo.tsv"), str(package / "prompts/wording.yaml")], trainer)
     return bpe.to_str()
 
 

@@ -5,9 +5,9 @@ import shlex
 import yaml
 from tabulate import tabulate
 
-from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.labels import STANCES
-from lm_eval_stance.provenance import RECORD_FILE, TrainingRecord
+from lm_eval_stance.backends.training_record import RECORD_FILE, TrainingRecord
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.datasets.catalog import DATASETS
 
 
 def model_card(record: TrainingRecord) -> str:

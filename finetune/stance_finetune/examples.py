@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from lm_eval_stance.backends.hf.teaching import Teacher
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.traits import special_tokens
-from lm_eval_stance.data.records import Dataset, Row
-from lm_eval_stance.inference.runner import Budgets, SchemeRun
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.prompts.render import Renderer
+from lm_eval_stance.prompts.runner import Budgets, SchemeRun
 from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.wording import Wording
 from stance_finetune.mix import Drawn

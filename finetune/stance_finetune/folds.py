@@ -12,11 +12,12 @@ from tabulate import tabulate
 
 from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.backends.processes import launched
-from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.harness.sweep import Sweep
-from lm_eval_stance.harness.task_names import expand
-from lm_eval_stance.provenance import RECORD_FILE, changed_settings, parse_record
+from lm_eval_stance.backends.training_record import RECORD_FILE, parse_record
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.settings_files import changed_settings
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.evaluation.sweep import Sweep
+from lm_eval_stance.evaluation.task_names import expand
 from stance_finetune.examples import SCHEME
 from stance_finetune.job import Job, finetune
 

@@ -16,18 +16,13 @@ from lm_eval_stance.backends import adapters
 from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
+from lm_eval_stance.backends.training_record import RECORD_FILE, RECORD_VERSION, TrainingRecord
 from lm_eval_stance.backends.weights import sample_weights
-from lm_eval_stance.data.records import Dataset
-from lm_eval_stance.data.seen import NONE_SEEN, post_hashes
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.prompts.wording import Wording, load_wording
-from lm_eval_stance.provenance import (
-    RECORD_FILE,
-    RECORD_VERSION,
-    TrainingRecord,
-    rows_hash,
-    wording_hash,
-)
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.posts import rows_hash
+from lm_eval_stance.core.seen import NONE_SEEN, post_hashes
+from lm_eval_stance.datasets.dataset import Dataset
+from lm_eval_stance.prompts.wording import Wording, load_wording, wording_hash
 from stance_finetune.card import model_card
 from stance_finetune.examples import SCHEME, encode
 from stance_finetune.lora import add_adapter

@@ -6,7 +6,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers.pytorch_utils import Conv1D
 
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
 from stance_finetune.recipe import Recipe
 
 

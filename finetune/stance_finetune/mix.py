@@ -7,11 +7,12 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from lm_eval_stance.data.catalog import BENCHMARK, find_dataset
-from lm_eval_stance.data.records import Dataset, Row
-from lm_eval_stance.data.splits import load_splits, published_rows
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.post_text import post_key
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.post_text import post_key
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
+from lm_eval_stance.datasets.dataset import Dataset
+from lm_eval_stance.datasets.splits import load_splits, published_rows
 from stance_finetune.recipe import Recipe
 
 NEVER_TRAINED_ON = "semevaltest"

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.labels import Stance
-from lm_eval_stance.settings_files import Settings, read_yaml, validated
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.settings_files import Settings, read_yaml, validated
+from lm_eval_stance.core.stances import Stance
+from lm_eval_stance.datasets.catalog import DATASETS
 
 FOLDER = Path(__file__).with_name("recipes")
 

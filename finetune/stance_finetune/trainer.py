@@ -13,7 +13,7 @@ import torch
 from tqdm import tqdm
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
 from stance_finetune.examples import Example
 from stance_finetune.loss import answer_loss, collate
 from stance_finetune.recipe import Recipe

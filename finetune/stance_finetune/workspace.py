@@ -8,10 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.files import replacing, writing
-from lm_eval_stance.hashing import content_hash
-from lm_eval_stance.provenance import RECORD_FILE, changed_settings
+from lm_eval_stance.backends.training_record import RECORD_FILE
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.files import replacing, writing
+from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.settings_files import changed_settings
 
 _SETTINGS_FILE = "settings.json"
 _ADAPTER_FILES = {"adapter_config.json", "adapter_model.safetensors", "README.md", RECORD_FILE}

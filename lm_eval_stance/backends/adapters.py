@@ -10,11 +10,11 @@ import torch
 
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.training_record import RECORD_FILE, TrainingRecord, parse_record
 from lm_eval_stance.backends.weights import same_weights, sample_weights
-from lm_eval_stance.data.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
-from lm_eval_stance.errors import StanceError, one_line
-from lm_eval_stance.hashing import content_hash
-from lm_eval_stance.provenance import RECORD_FILE, TrainingRecord, parse_record
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
 
 _CONFIG_KEY = "stance_training"
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lm_eval_stance.secrets import without_secrets
+from lm_eval_stance.core.secrets import without_secrets
 
 HF_NAMES = ("hf", "hf-auto", "huggingface")
 

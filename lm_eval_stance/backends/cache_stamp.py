@@ -12,7 +12,7 @@ from lm_eval.api.model import LM, CachingLM
 
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.arguments import INCIDENTAL_ARGS
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
 
 _STAMP_KEY = "lm_eval_stance.model"
 _COMMIT_KEY = "lm_eval_stance.commit"

@@ -9,7 +9,7 @@ from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.hf.output_head import head_was_overwritten
 from lm_eval_stance.backends.requests import StanceRequest
 from lm_eval_stance.backends.thinking import Thinking
-from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.core.errors import StanceError, one_line
 
 
 def check_backend(backend: LM, chat: Chat) -> None:

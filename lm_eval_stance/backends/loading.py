@@ -17,9 +17,9 @@ from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.hf.lm import StanceHFLM
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
-from lm_eval_stance.errors import StanceError, one_line
-from lm_eval_stance.secrets import protect, without_secrets
-from lm_eval_stance.settings_files import once_each
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.secrets import protect, without_secrets
+from lm_eval_stance.core.settings_files import once_each
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.checks import check_backend
 from lm_eval_stance.backends.requests import StanceRequest, before_stop
 from lm_eval_stance.backends.thinking import detect_thinking, keep_thinking
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.inference.model import Generation, Likelihoods, Reply, Scoring
-from lm_eval_stance.secrets import protect
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.secrets import protect
+from lm_eval_stance.prompts.language_model import Generation, Likelihoods, Reply, Scoring
 
 # More than any tokenizer adds to a text by itself.
 _ADDED_TOKENS = 8

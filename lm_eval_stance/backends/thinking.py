@@ -8,11 +8,16 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.api.model import LM
 
-from lm_eval_stance.answers.thinking import THINK_END, THINK_START, drop_thinking, opens_thinking
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.requests import route
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.prompts.answers.thinking import (
+    THINK_END,
+    THINK_START,
+    drop_thinking,
+    opens_thinking,
+)
 
 _THINKING_TAG = re.compile(r"[<\[][\w:|/]*(?:think|thought|channel)[\w|]*[>\]]", re.IGNORECASE)
 _PROBE = "Reply with the word yes."

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import torch
 
-from lm_eval_stance.provenance import WeightSample
+from lm_eval_stance.backends.training_record import WeightSample
 
 _TENSORS, _VALUES = 24, 8
 # A little more than rounding to bfloat16 or float16 can move a value.

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from tabulate import tabulate
 
 from lm_eval_stance.cli.options import split_names
-from lm_eval_stance.data import store
-from lm_eval_stance.data.catalog import DATASETS, find_dataset
-from lm_eval_stance.data.records import Dataset
+from lm_eval_stance.datasets import store
+from lm_eval_stance.datasets.catalog import DATASETS, find_dataset
+from lm_eval_stance.datasets.dataset import Dataset
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:

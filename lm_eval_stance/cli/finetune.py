@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lm_eval_stance.cli import options
-from lm_eval_stance.data.catalog import BENCHMARK, find_dataset
-from lm_eval_stance.data.records import Dataset
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
+from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
 
 
@@ -97,7 +97,7 @@ def _finetune(arguments: Namespace) -> None:
 
 
 def _dataset(name: str, arguments: Namespace) -> Dataset:
-    from lm_eval_stance.data.custom import SETTINGS, GoldFile
+    from lm_eval_stance.datasets.gold_file import SETTINGS, GoldFile
 
     if not Path(name).suffix:
         return find_dataset(name)

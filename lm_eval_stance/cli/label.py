@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.cli import options
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.labelling.defaults import DEFAULT_MODEL, DEFAULT_SCHEME
 
 _MANY_UNREADABLE = 0.1
@@ -43,8 +43,8 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _label(arguments: Namespace) -> None:
-    from lm_eval_stance.data.posts import Layout
-    from lm_eval_stance.data.tables.table import Table
+    from lm_eval_stance.tables.layout import Layout
+    from lm_eval_stance.tables.table import Table
 
     if not arguments.output and not arguments.dry_run:
         raise StanceError("Name the file to write with --output.")

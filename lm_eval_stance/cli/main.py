@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lm_eval_stance.cli import data, finetune, label, report, shares, sweep
 from lm_eval_stance.cli.parser import Parser
-from lm_eval_stance.errors import StanceError, secrets_hidden
+from lm_eval_stance.core.errors import StanceError, secrets_hidden
 
 
 def main(argv: Sequence[str] | None = None) -> int:

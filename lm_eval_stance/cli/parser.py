@@ -3,7 +3,7 @@
 from argparse import Action, ArgumentParser, Namespace
 from typing import Any, NoReturn
 
-from lm_eval_stance.secrets import redact
+from lm_eval_stance.core.secrets import redact
 
 
 class _StoreOnce(Action):

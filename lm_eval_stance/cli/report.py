@@ -21,7 +21,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _report(arguments: Namespace) -> None:
-    from lm_eval_stance.escaping import printable
+    from lm_eval_stance.core.escaping import printable
     from lm_eval_stance.report import exports
     from lm_eval_stance.report.build import build_report
 

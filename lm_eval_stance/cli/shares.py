@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from lm_eval_stance.cli import options
-from lm_eval_stance.labels import Stance
+from lm_eval_stance.core.stances import Stance
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -31,8 +31,8 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _sample(arguments: Namespace) -> None:
-    from lm_eval_stance.labelling.labelled import LabelledFile
-    from lm_eval_stance.labelling.sheet import write_sheet
+    from lm_eval_stance.estimation.labelled_file import LabelledFile
+    from lm_eval_stance.estimation.sheet import write_sheet
 
     labelled = LabelledFile(arguments.file)
     count = write_sheet(labelled, arguments.output, arguments.rows, arguments.seed)
@@ -42,10 +42,10 @@ def _sample(arguments: Namespace) -> None:
 
 
 def _shares(arguments: Namespace) -> None:
-    from lm_eval_stance.data.custom import LabelReader
-    from lm_eval_stance.labelling.labelled import LabelledFile
-    from lm_eval_stance.labelling.shares import describe_shares
-    from lm_eval_stance.labelling.sheet import read_sheet
+    from lm_eval_stance.datasets.gold_file import LabelReader
+    from lm_eval_stance.estimation.labelled_file import LabelledFile
+    from lm_eval_stance.estimation.shares import describe_shares
+    from lm_eval_stance.estimation.sheet import read_sheet
 
     people: dict[int, Stance]
     labelled, people, blank = LabelledFile(arguments.file), {}, 0

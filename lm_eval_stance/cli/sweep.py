@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.cli import options
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
 
 
 class _AddModel(Action):
@@ -44,11 +44,11 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 def _sweep(arguments: Namespace) -> None:
     from lm_eval_stance.backends.loading import parse_pairs
-    from lm_eval_stance.harness.sweep import Sweep
-    from lm_eval_stance.harness.sweep_plan import load_plan
-    from lm_eval_stance.harness.sweep_size import describe_size
-    from lm_eval_stance.harness.task_names import expand
-    from lm_eval_stance.settings_files import once_each
+    from lm_eval_stance.core.settings_files import once_each
+    from lm_eval_stance.evaluation.sweep import Sweep
+    from lm_eval_stance.evaluation.sweep_plan import load_plan
+    from lm_eval_stance.evaluation.sweep_size import describe_size
+    from lm_eval_stance.evaluation.task_names import expand
 
     no_repeats = partial(once_each, where="--metadata")
     try:

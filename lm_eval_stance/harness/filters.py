@@ -7,10 +7,10 @@ from typing import Any
 
 from lm_eval.api.filter import Filter
 
+from lm_eval_stance.core.metrics import calibrate, most_likely
 from lm_eval_stance.harness.task_run import TaskRun
-from lm_eval_stance.inference.model import Reply
-from lm_eval_stance.inference.runner import Transcript
-from lm_eval_stance.metrics import calibrate, most_likely
+from lm_eval_stance.prompts.language_model import Reply
+from lm_eval_stance.prompts.runner import Transcript
 
 FORMAT_VERSION = 1
 

@@ -8,8 +8,8 @@ from functools import wraps
 from typing import Any
 
 from lm_eval_stance.backends.arguments import HF_NAMES, UNCHOSEN_BATCH_SIZE
-from lm_eval_stance.errors import print_uncaught_plainly, secrets_hidden
-from lm_eval_stance.secrets import protect, without_secrets
+from lm_eval_stance.core.errors import print_uncaught_plainly, secrets_hidden
+from lm_eval_stance.core.secrets import protect, without_secrets
 
 
 class _PrintedWithoutSecrets(dict[str, Any]):

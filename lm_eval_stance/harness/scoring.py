@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from lm_eval_stance.hashing import content_hash
-from lm_eval_stance.metrics import METRICS, Outcome, Scorer, count_outcomes
-from lm_eval_stance.post_text import post_key
+from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.metrics import METRICS, Outcome, Scorer, count_outcomes
+from lm_eval_stance.core.post_text import post_key
 
 
 def aggregations(scorer: Scorer) -> dict[str, Callable[[Sequence[Any]], float | str]]:

@@ -12,22 +12,24 @@ from lm_eval.api.task import ConfigurableTask
 from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.checks import check_likelihoods
 from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.training_record import RESULT_VERSION
 from lm_eval_stance.backends.traits import compute_dtype, special_tokens
-from lm_eval_stance.data.custom import CUSTOM
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.splits import load_splits, to_dataset_dict
-from lm_eval_stance.errors import StanceError, print_uncaught_plainly
-from lm_eval_stance.harness import scoring, settings
-from lm_eval_stance.harness.leaks import check_adapters
+from lm_eval_stance.core.errors import StanceError, print_uncaught_plainly
+from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.metrics import METRICS, Scorer
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.secrets import protect, without_secrets
+from lm_eval_stance.datasets.gold_file import CUSTOM
+from lm_eval_stance.datasets.splits import data_hash, load_splits, to_dataset_dict
+from lm_eval_stance.evaluation import settings
+from lm_eval_stance.evaluation.leaks import check_adapters
+from lm_eval_stance.harness import scoring
 from lm_eval_stance.harness.plugin import version_problem
 from lm_eval_stance.harness.task_run import TaskRun
-from lm_eval_stance.hashing import content_hash
-from lm_eval_stance.inference.runner import SchemeRun
-from lm_eval_stance.metrics import METRICS, Scorer
 from lm_eval_stance.prompts.render import Renderer
+from lm_eval_stance.prompts.runner import SchemeRun
 from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.provenance import RESULT_VERSION, data_hash, wording_hash
-from lm_eval_stance.secrets import protect, without_secrets
+from lm_eval_stance.prompts.wording import wording_hash
 
 # lm-eval options that would be recorded in the results, yet have no effect on a scheme.
 _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")

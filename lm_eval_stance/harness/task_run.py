@@ -8,9 +8,9 @@ from typing import Any
 
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import from_all_processes
-from lm_eval_stance.inference.model import Reply
-from lm_eval_stance.inference.runner import SchemeRun, Transcript
-from lm_eval_stance.metrics import Probabilities, mean_probabilities
+from lm_eval_stance.core.metrics import Probabilities, mean_probabilities
+from lm_eval_stance.prompts.language_model import Reply
+from lm_eval_stance.prompts.runner import SchemeRun, Transcript
 
 # Under lm-eval's logger, which is the one that its command line shows.
 logger = logging.getLogger("lm_eval.stance")

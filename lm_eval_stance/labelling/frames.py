@@ -11,15 +11,15 @@ from tqdm.auto import tqdm
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.loading import ModelSpec, parse_pairs
 from lm_eval_stance.backends.model import HarnessModel
-from lm_eval_stance.data.posts import Layout
-from lm_eval_stance.data.tables.cells import Cells
-from lm_eval_stance.errors import StanceError, secrets_hidden
+from lm_eval_stance.core.errors import StanceError, secrets_hidden
 from lm_eval_stance.labelling.defaults import DEFAULT_MODEL, DEFAULT_SCHEME
 from lm_eval_stance.labelling.job import chunk_rows
 from lm_eval_stance.labelling.labeller import Labeller, Result
 from lm_eval_stance.labelling.method import Method
 from lm_eval_stance.labelling.record import labelling_record
 from lm_eval_stance.labelling.verdicts import Verdicts, check_no_clash
+from lm_eval_stance.tables.cells import Cells
+from lm_eval_stance.tables.layout import Layout
 
 
 @secrets_hidden()

@@ -17,18 +17,18 @@ from tqdm import tqdm
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.backends.processes import launched
-from lm_eval_stance.data.posts import TableRow
-from lm_eval_stance.data.tables.cells import Cells
-from lm_eval_stance.data.tables.table import Table, check_output, side_file, write_table
-from lm_eval_stance.errors import StanceError, one_line
-from lm_eval_stance.files import check_writable, replacing_together
-from lm_eval_stance.harness.task_names import task_version
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.files import check_writable, replacing_together
+from lm_eval_stance.evaluation.task_names import task_version
 from lm_eval_stance.labelling import row_record
 from lm_eval_stance.labelling.labeller import Labeller, Result
 from lm_eval_stance.labelling.method import Method
 from lm_eval_stance.labelling.progress import Chunk, Progress, SavedJob, progress_file
 from lm_eval_stance.labelling.record import labelling_record, loaded_facts
 from lm_eval_stance.labelling.verdicts import Verdicts, added_columns, check_no_clash
+from lm_eval_stance.tables.cells import Cells
+from lm_eval_stance.tables.layout import TableRow
+from lm_eval_stance.tables.table import Table, check_output, side_file, write_table
 
 
 def chunk_rows(backend: Any) -> int:

@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from lm_eval_stance.answers import extract_word
 from lm_eval_stance.backends import adapters, traits
 from lm_eval_stance.backends.checks import check_likelihoods
 from lm_eval_stance.backends.model import HarnessModel
-from lm_eval_stance.data.posts import TableRow
-from lm_eval_stance.data.records import Post
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.harness.settings import token_budgets
-from lm_eval_stance.inference.model import Reply
-from lm_eval_stance.inference.runner import SchemeRun, Transcript
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.post_text import LINK
+from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.stances import STANCES, Stance
+from lm_eval_stance.evaluation.settings import token_budgets
 from lm_eval_stance.labelling.method import Method
-from lm_eval_stance.labels import STANCES, Stance
-from lm_eval_stance.post_text import LINK
+from lm_eval_stance.prompts.answers import extract_word
+from lm_eval_stance.prompts.language_model import Reply
+from lm_eval_stance.prompts.runner import SchemeRun, Transcript
 from lm_eval_stance.prompts.schemes import SCHEMES
+from lm_eval_stance.tables.layout import TableRow
 
 MOST_CHARACTERS = 10_000
 TOO_LONG, UNKNOWN_TOKENS = "too long", "unknown tokens"

@@ -5,18 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.data.custom import GoldFile
-from lm_eval_stance.data.posts import Layout, answer_words
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.seen import NONE_SEEN, SeenPosts, post_hashes
-from lm_eval_stance.data.splits import load_splits
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.labels import FOR_AGAINST
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.posts import Row, rows_hash
+from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts, post_hashes
+from lm_eval_stance.core.stances import FOR_AGAINST
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.gold_file import GoldFile
+from lm_eval_stance.datasets.splits import load_splits
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
-from lm_eval_stance.provenance import rows_hash, wording_hash
+from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording, wording_hash
+from lm_eval_stance.tables.layout import Layout, answer_words
 
 MOST_DEMONSTRATIONS = 50
 

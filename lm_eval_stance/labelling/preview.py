@@ -3,12 +3,12 @@
 import random
 from collections import Counter
 
-from lm_eval_stance.data.records import Post
-from lm_eval_stance.inference.runner import Budgets
-from lm_eval_stance.inference.sizing import SAMPLE_ROWS, Size, estimate, rough_token_count
+from lm_eval_stance.core.posts import Post
 from lm_eval_stance.labelling.job import FileJob
 from lm_eval_stance.labelling.labeller import refusal_by_any_model
+from lm_eval_stance.prompts.runner import Budgets
 from lm_eval_stance.prompts.schemes import SCHEMES
+from lm_eval_stance.prompts.sizing import SAMPLE_ROWS, Size, estimate, rough_token_count
 
 
 def preview(job: FileJob) -> str:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.data.records import Post
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.hashing import content_hash
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.secrets import without_secrets
+from lm_eval_stance.core.settings_files import changed_settings
 from lm_eval_stance.labelling.labeller import Result, Vote
-from lm_eval_stance.provenance import changed_settings
-from lm_eval_stance.secrets import without_secrets
 
 FORMAT_VERSION = 2
 _TABLES = (

@@ -6,11 +6,11 @@ from typing import Any
 
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.loading import ModelSpec
-from lm_eval_stance.data import side_file
-from lm_eval_stance.harness.task_names import task_version
+from lm_eval_stance.evaluation.task_names import task_version
 from lm_eval_stance.labelling.labeller import Labeller
 from lm_eval_stance.labelling.method import Method
 from lm_eval_stance.labelling.verdicts import Verdicts
+from lm_eval_stance.tables import side_file
 
 _PACKAGES = ("lm_eval_stance", "lm_eval", "transformers")
 

@@ -6,9 +6,9 @@ import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
 
-from lm_eval_stance.data.non_posts import is_empty
-from lm_eval_stance.data.records import Post
-from lm_eval_stance.labels import Stance
+from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.stances import Stance
+from lm_eval_stance.tables.non_posts import is_empty
 
 # One letter a row.
 NO_POST = "x"

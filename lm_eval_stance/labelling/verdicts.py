@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from lm_eval_stance.data.tables.cells import Cells, listed, name_key
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.metrics import Probabilities, calibrate, most_likely
+from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.labelling.labeller import Result, Vote
 from lm_eval_stance.labelling.method import Method
-from lm_eval_stance.labels import STANCES, Stance
-from lm_eval_stance.metrics import Probabilities, calibrate, most_likely
+from lm_eval_stance.tables.cells import Cells, listed, name_key
 
 OK, SHORTENED, UNREADABLE, TIE = "ok", "shortened", "unreadable", "tie"
 

@@ -1,1 +1,1 @@
-"""The prompt schemes, their wording and how a prompt is rendered."""
+"""The schemes: their wording, rendering a prompt, running the steps and reading the answer."""

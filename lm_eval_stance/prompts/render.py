@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from lm_eval_stance.data.records import Post, Row
-from lm_eval_stance.labels import AnswerWords
+from lm_eval_stance.core.posts import Post, Row
+from lm_eval_stance.core.stances import AnswerWords
 from lm_eval_stance.prompts.schemes import Step
 from lm_eval_stance.prompts.text import defuser, tidy
 from lm_eval_stance.prompts.wording import Wording, placeholders

@@ -1,16 +1,17 @@
 """Loads a wording file, and checks that each template shows what its step needs."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from string import Formatter
 from typing import Any
 
 import yaml
 
-from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.settings_files import parse_yaml
 from lm_eval_stance.prompts.schemes import SCHEMES, Step
-from lm_eval_stance.settings_files import parse_yaml
 
 DEFAULT_WORDING = Path(__file__).with_name("wording.yaml")
 FORMAT_VERSION = 1
@@ -124,3 +125,8 @@ def _check_names(
 
 def _listed(names: Collection[str]) -> str:
     return ", ".join(map(repr, sorted(names)))
+
+
+def wording_hash(wording: Wording) -> str:
+    """Covers what the file says, so its comments and layout do not count."""
+    return content_hash(asdict(wording))

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lm_eval_stance.labels import STANCES
-from lm_eval_stance.metrics import Scorer
+from lm_eval_stance.core.metrics import Scorer
+from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.report import answer_length
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 
-from lm_eval_stance.data.catalog import DATASETS, DEMO
-from lm_eval_stance.prompts.wording import load_wording
-from lm_eval_stance.provenance import wording_hash
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.demo import DEMO
+from lm_eval_stance.prompts.wording import load_wording, wording_hash
 from lm_eval_stance.report.runs import Entry, Run
 
 
@@ -48,7 +48,7 @@ class Board:
     @cached_property
     def averaged(self) -> tuple[str, ...]:
         """The columns of the mean: those that most lines have, so one extra run unranks none."""
-        real = {name for name, runs in self.columns.items() if runs[0].dataset != DEMO}
+        real = {name for name, runs in self.columns.items() if runs[0].dataset != DEMO.name}
         # The demo is no benchmark, so it ranks only a board that has nothing else.
         counted = real or self.columns.keys()
         coverage = Counter(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lm_eval_stance.errors import StanceError, one_line
+from lm_eval_stance.core.errors import StanceError, one_line
 from lm_eval_stance.report.boards import Board, make_boards
 from lm_eval_stance.report.comparisons import Comparisons
 from lm_eval_stance.report.entries import name_entries

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.escaping import guard_formula, printable
-from lm_eval_stance.files import check_writable, replacing
-from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.escaping import guard_formula, printable
+from lm_eval_stance.core.files import check_writable, replacing
+from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.report import analyses
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report

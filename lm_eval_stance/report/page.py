@@ -11,7 +11,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.report import analyses, answer_length, paper, plots
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report

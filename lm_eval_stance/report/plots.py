@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 
-from lm_eval_stance.escaping import printable
+from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.leaderboard import reference_lines, reference_mean

@@ -13,14 +13,13 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from lm_eval_stance.data import store
-from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.splits import load_splits, published_rows
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.labels import STANCES
-from lm_eval_stance.post_text import post_key
-from lm_eval_stance.provenance import data_hash
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.post_text import post_key
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.datasets import store
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.splits import data_hash, load_splits, published_rows
 from lm_eval_stance.report.runs import Integers, Rows, Run
 
 FOLDS = 5

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from lm_eval_stance.metrics import METRICS, Counts, Scorer, Scores
+from lm_eval_stance.core.metrics import METRICS, Counts, Scorer, Scores
 from lm_eval_stance.report.runs import Answers, Run
 
 DRAWS = 2000

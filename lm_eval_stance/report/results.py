@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.backends.arguments import defining
-from lm_eval_stance.data.custom import CUSTOM
-from lm_eval_stance.errors import StanceError, one_line
-from lm_eval_stance.metrics import METRICS, Scorer
-from lm_eval_stance.provenance import RESULT_VERSION
+from lm_eval_stance.backends.training_record import RESULT_VERSION
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.metrics import METRICS, Scorer
+from lm_eval_stance.core.secrets import without_secrets
+from lm_eval_stance.datasets.gold_file import CUSTOM
 from lm_eval_stance.report.runs import Entry, Run
-from lm_eval_stance.secrets import without_secrets
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
 _ADAPTER_ARGS = ("peft", "lora_local_path")

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.labels import STANCES
-from lm_eval_stance.metrics import Counts, Scorer
-from lm_eval_stance.post_text import post_key
+from lm_eval_stance.core.metrics import Counts, Scorer
+from lm_eval_stance.core.post_text import post_key
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.prompts.schemes import SCHEMES
 
 Integers = NDArray[np.int32]

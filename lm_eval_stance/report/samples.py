@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from lm_eval_stance.answers.words import is_stance_word
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.labels import STANCES, Stance
-from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.core.metrics import METRICS
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.stances import STANCES, Stance
+from lm_eval_stance.prompts.answers.words import is_stance_word
 from lm_eval_stance.report.runs import NO_ANSWER, Answers, Rows, Run
 
 _MOST_ERRORS = 2000

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from lm_eval_stance.data import catalog
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.labels import STANCES
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.datasets import catalog
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 
 from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.cli.main import main
-from lm_eval_stance.data.catalog import BENCHMARK
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.datasets.catalog import BENCHMARK
 from stance_finetune.workspace import Workspace
 from tests.finetune.jobs import recipe
 from tests.support import changed, evaluate

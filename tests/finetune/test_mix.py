@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lm_eval_stance.data.catalog import BENCHMARK, DATASETS
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.data.splits import published_rows
-from lm_eval_stance.labels import STANCES
-from lm_eval_stance.post_text import post_key
+from lm_eval_stance.core.post_text import post_key
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.datasets.catalog import BENCHMARK, DATASETS
+from lm_eval_stance.datasets.splits import published_rows
 from stance_finetune.mix import draw_mix, training_pool
 from tests.finetune.jobs import recipe
 

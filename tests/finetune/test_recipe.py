@@ -1,6 +1,6 @@
 import pytest
 
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
 from stance_finetune.recipe import FOLDER, load_recipe
 
 

@@ -12,9 +12,9 @@ from transformers import AutoTokenizer, MambaConfig, MambaForCausalLM
 
 from lm_eval_stance.backends.hf import engine
 from lm_eval_stance.backends.hf.teaching import Teacher
-from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.data.splits import load_splits
-from lm_eval_stance.errors import StanceError
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.splits import load_splits
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 from lm_eval_stance.prompts.wording import load_wording
 from stance_finetune import trainer

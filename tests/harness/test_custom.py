@@ -1,8 +1,8 @@
 import pytest
 
-from lm_eval_stance.errors import StanceError
-from lm_eval_stance.labels import STANCES
-from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.metrics import METRICS
+from lm_eval_stance.core.stances import STANCES
 from tests.support import ScriptedLM, evaluate, samples, statement
 
 SPELT = {"FAVOR": "agree", " pro ": "agree", "Against": "disagree", "NONE": "neutral"}

@@ -111,7 +111,9 @@ def test_the_wheel_holds_the_hook_the_tasks_and_the_data_files(tmp_path):
     names = set(zipfile.ZipFile(wheel).namelist())
     tasks = [*TASKS_FOLDER.glob("*/*.yaml"), *TASKS_FOLDER.glob("_*_yaml")]
     inside = [Path("tasks") / path.relative_to(TASKS_FOLDER) for path in tasks]
-    inside += map(Path, ("data/demo.tsv", "data/pins.yaml", "prompts/wording.yaml"))
-    inside += map(Path, ("harness/sweeps/paper.yaml", "report/paper.yaml", "report/assets/page.js"))
+    inside += map(Path, ("datasets/demo.tsv", "prompts/wording.yaml"))
+    inside += map(
+        Path, ("evaluation/sweeps/paper.yaml", "report/paper.yaml", "report/assets/page.js")
+    )
     assert "stance_finetune/recipes/default.yaml" in names
     assert {"lm_eval_stance.pth", *(f"lm_eval_stance/{p.as_posix()}" for p in inside)} <= names

@@ -10,11 +10,12 @@ import pytest
 from sklearn.metrics import f1_score
 
 from lm_eval_stance import StanceError, load_dataset
-from lm_eval_stance.data import catalog
-from lm_eval_stance.data.records import Row
-from lm_eval_stance.labels import STANCES
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.datasets import catalog
 from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.wording import DEFAULT_WORDING
+from tests.core.test_metrics import reference
 from tests.support import (
     ScriptedLM,
     evaluate,
@@ -24,7 +25,6 @@ from tests.support import (
     task_manager,
     task_record,
 )
-from tests.test_metrics import reference
 
 ANSWERS = {"For.": "agree", "against": "disagree", "unrelated": "neutral", "pass": None, None: None}
 

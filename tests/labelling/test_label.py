@@ -9,7 +9,7 @@ import pytest
 
 import lm_eval_stance
 from lm_eval_stance.backends.loading import ModelSpec
-from lm_eval_stance.data.records import Post
+from lm_eval_stance.core.posts import Post
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 from lm_eval_stance.labelling import job
 from lm_eval_stance.labelling.progress import Progress

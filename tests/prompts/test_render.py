@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
-from lm_eval_stance.data.records import Post, Row
-from lm_eval_stance.labels import SUPPORTS_DENIES
+from lm_eval_stance.core.posts import Post, Row
+from lm_eval_stance.core.stances import SUPPORTS_DENIES
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.text import defuser, tidy

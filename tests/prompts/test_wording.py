@@ -2,8 +2,7 @@ import pytest
 import yaml
 
 from lm_eval_stance import StanceError
-from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
-from lm_eval_stance.provenance import wording_hash
+from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording, wording_hash
 
 TEXT = DEFAULT_WORDING.read_text(encoding="utf-8")
 

@@ -12,10 +12,10 @@ import pytest
 from scipy import stats
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
 
-from lm_eval_stance.data.catalog import DATASETS
-from lm_eval_stance.data.splits import published_rows
-from lm_eval_stance.labels import STANCES
-from lm_eval_stance.metrics import METRICS
+from lm_eval_stance.core.metrics import METRICS
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.splits import published_rows
 from lm_eval_stance.report import analyses, answer_length, paper
 from lm_eval_stance.report.build import build_report
 from lm_eval_stance.report.comparisons import holm

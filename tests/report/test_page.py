@@ -8,8 +8,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
-from lm_eval_stance.harness.task_names import task_version
-from lm_eval_stance.labels import STANCES
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.evaluation.task_names import task_version
 from lm_eval_stance.report import build
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'> {{7*7}} $^$"

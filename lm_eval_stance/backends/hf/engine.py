@@ -12,7 +12,6 @@ from lm_eval.api.instance import Instance
 from lm_eval.models.utils import normalize_gen_kwargs
 from tqdm import tqdm
 
-from lm_eval_stance.answers.thinking import THINK_START
 from lm_eval_stance.backends.hf import decoding
 from lm_eval_stance.backends.hf.batches import (
     DecoderBatch,
@@ -27,6 +26,7 @@ from lm_eval_stance.backends.hf.scheduling import in_batches, shared_prefix
 from lm_eval_stance.backends.hf.support import is_plain_greedy, tuned_model
 from lm_eval_stance.backends.thinking import think_end
 from lm_eval_stance.backends.traits import is_encoder_decoder
+from lm_eval_stance.prompts.answers.thinking import THINK_START
 
 Word = tuple[int, ...]
 

@@ -17,7 +17,7 @@ from lm_eval_stance.backends.hf.output_head import protect_head, tying_unmention
 from lm_eval_stance.backends.hf.precision import is_faster_widened
 from lm_eval_stance.backends.requests import route
 from lm_eval_stance.backends.traits import window
-from lm_eval_stance.errors import StanceError, print_uncaught_plainly
+from lm_eval_stance.core.errors import StanceError, print_uncaught_plainly
 
 _TOO_LONG_WARNING = "sequence-length-is-longer-than-the-specified-maximum"
 _PEFT_KEYS_WARNING = r".*Found (missing|unexpected) adapter keys"

@@ -1,0 +1,67 @@
+"""An adapter's training record."""
+
+import json
+from typing import Any, Final, Literal
+
+from pydantic import BaseModel
+
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts
+from lm_eval_stance.core.settings_files import validated
+from lm_eval_stance.datasets.catalog import DATASETS
+
+RECORD_FILE = "stance_training.json"
+RECORD_VERSION: Final = 2
+RESULT_VERSION = 2  # of a result's `stance_record`
+
+# A few values from each of some tensors, by name: enough to know a model in any dtype.
+WeightSample = dict[str, list[float]]
+
+
+class TrainingRecord(BaseModel):
+    format_version: Literal[1, 2]
+    versions: dict[str, str]
+    base_model: str
+    base_revision: str | None  # None for a model that did not come from the Hub
+    model_args: dict[str, Any]
+    recipe: dict[str, Any]
+    seed: int
+    precision: str
+    scheme: str
+    apply_chat_template: bool
+    chat_template_hash: str | None
+    wording_hash: str
+    data_hashes: dict[str, str]  # of the rows that were drawn from, by dataset
+    held_out: list[str]  # datasets whose posts were kept out
+    rows_seen: dict[str, dict[str, int]]  # by dataset, then stance
+    validation_losses: dict[int, float]  # by step
+    best_step: int
+    base_weights: WeightSample
+    adapter_weights: WeightSample
+    trained_tensors: int = 0  # how many of the adapter's are not all zero
+    trained_posts: list[str]
+    validation_posts: list[str]
+    inherited_posts: SeenPosts = NONE_SEEN  # seen by the models that labelled the training rows
+
+    @property
+    def seen(self) -> SeenPosts:
+        """The validation rows count too: they chose the weights."""
+        own = frozenset([*self.trained_posts, *self.validation_posts])
+        if self.format_version == 1:
+            # It does not say who labelled a user's file, or what that labeller had seen.
+            complete = self.data_hashes.keys() <= DATASETS.keys()
+            return SeenPosts(version_1_hashes=own, complete=complete)
+        return SeenPosts(hashes=own) | self.inherited_posts
+
+
+def parse_record(text: str | bytes, source: object) -> TrainingRecord:
+    where = f"the training record of {source}"
+    try:
+        content = dict(json.loads(text))
+    except (TypeError, ValueError) as error:
+        raise StanceError(f"Cannot read {where}: {one_line(error)}") from error
+    if isinstance(found := content.get("format_version"), int) and found > RECORD_VERSION:
+        raise StanceError(
+            f"Cannot read {where}: its format, {found}, is newer. Upgrade lm_eval_stance."
+        )
+    return validated(TrainingRecord, content, where)

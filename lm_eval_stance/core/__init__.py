@@ -1,0 +1,1 @@
+"""What every other part speaks of: posts, predictions, records, metrics and errors."""

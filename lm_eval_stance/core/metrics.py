@@ -1,0 +1,107 @@
+"""Scores, their standard errors, and the step from likelihoods to a stance."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lm_eval_stance.core.stances import STANCES, AnswerWords, Stance
+
+# A row's gold stance and the model's, which is None if it gave no readable answer.
+Outcome = tuple[Stance, Stance | None]
+Probabilities = dict[Stance, float]
+# Shape (..., 3, 4): gold stance by answered stance, the last column being "no answer".
+Counts = NDArray[np.int64]
+Scores = NDArray[np.float64]
+
+METRICS = ("macro_f1", "macro_f1_paper", "f_avg", "acc", "valid_rate")
+
+_COLUMNS = {answer: column for column, answer in enumerate((*STANCES, None))}
+_RESAMPLES, _RESAMPLES_AT_ONCE = 10_000, 500
+
+
+def count_outcomes(outcomes: Iterable[Outcome]) -> Counts:
+    counts = np.zeros((3, 4), dtype=np.int64)
+    for gold, answer in outcomes:
+        counts[_COLUMNS[gold], _COLUMNS[answer]] += 1
+    return counts
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Scores answers on one dataset. A row with no answer is a miss, and no one's false alarm."""
+
+    stances: tuple[Stance, ...] = STANCES  # those that the dataset has
+    silence_is_neutral: bool = False  # as in the paper, and in results before task version 3
+
+    @classmethod
+    def of(cls, gold: Iterable[Stance]) -> Self:
+        found = set(gold)
+        return cls(tuple(stance for stance in STANCES if stance in found))
+
+    def score(self, metric: str, counts: Counts) -> float:
+        return float(self.scores(metric, counts))
+
+    def scores(self, metric: str, counts: Counts) -> Scores:
+        """One score for each table of counts."""
+        gold = counts.sum(-1)
+        answered = counts[..., :3].copy()
+        if metric == "valid_rate":
+            return np.asarray(answered.sum((-2, -1)) / gold.sum(-1))
+        if self.silence_is_neutral or metric == "macro_f1_paper":
+            answered[..., _COLUMNS["neutral"]] += counts[..., _COLUMNS[None]]
+        hits = answered.diagonal(0, -2, -1)
+        if metric == "acc":
+            return np.asarray(hits.sum(-1) / gold.sum(-1))
+        f1 = 2 * hits / np.maximum(gold + answered.sum(-2), 1)
+        averaged = [_COLUMNS[s] for s in self.stances if s != "neutral" or metric != "f_avg"]
+        return np.asarray(f1[..., averaged].sum(-1) / max(len(averaged), 1))
+
+    def standard_error(
+        self, metric: str, outcomes: Sequence[Outcome], posts: Sequence[Hashable]
+    ) -> float | None:
+        """A seeded bootstrap over posts, whose rows are not independent. None for a single post."""
+        cells_by_post: dict[Hashable, list[int]] = defaultdict(lambda: [0] * 12)
+        for (gold, answer), post in zip(outcomes, posts, strict=True):
+            cells_by_post[post][_COLUMNS[gold] * 4 + _COLUMNS[answer]] += 1
+        if (total := len(cells_by_post)) < 2:
+            return None
+        # Posts with the same counts are alike, so a resample is one multinomial draw at any size.
+        kinds, sizes = np.unique(list(cells_by_post.values()), axis=0, return_counts=True)
+        rng, scores = np.random.default_rng(0), []
+        for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
+            drawn = rng.multinomial(total, sizes / total, _RESAMPLES_AT_ONCE) @ kinds
+            scores.append(self.scores(metric, drawn.reshape(-1, 3, 4)))
+        return float(np.std(scores, ddof=1))
+
+
+def stance_probabilities(log_likelihoods: Mapping[str, float], words: AnswerWords) -> Probabilities:
+    """Each stance's share of the four answer words' probability."""
+    best = max(log_likelihoods.values())
+    weights = dict.fromkeys(STANCES, 0.0)
+    for word, stance in words.stances.items():
+        weights[stance] += math.exp(log_likelihoods[word] - best)
+    return _normalise(weights)
+
+
+def mean_probabilities(rows: Sequence[Probabilities]) -> Probabilities:
+    # fsum is exact, so the result does not depend on how rows were split between processes.
+    return {stance: math.fsum(row[stance] for row in rows) / len(rows) for stance in STANCES}
+
+
+def calibrate(row: Probabilities, mean: Probabilities) -> Probabilities:
+    """Divide out the model's overall liking for each stance."""
+    return _normalise({s: row[s] / mean[s] if mean[s] else 0.0 for s in STANCES})
+
+
+def most_likely(probabilities: Probabilities) -> Stance:
+    return max(STANCES, key=probabilities.__getitem__)
+
+
+def _normalise(weights: Probabilities) -> Probabilities:
+    total = sum(weights.values())
+    return {stance: weight / total for stance, weight in weights.items()}

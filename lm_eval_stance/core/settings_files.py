@@ -1,0 +1,80 @@
+"""Reads a user's YAML settings, and names the key that is wrong."""
+
+import json
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from lm_eval_stance.core.errors import StanceError, one_line
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+Kind = TypeVar("Kind", bound=BaseModel)
+Value = TypeVar("Value")
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            line = key.start_mark.line + 1
+            if isinstance(key, yaml.ScalarNode) and key.value in lines:
+                places = f"on line {lines[key.value]} and again on line {line}"
+                raise yaml.YAMLError(f"{key.value!r} is {places}. Keep one.")
+            lines[str(key.value)] = line
+        return super().construct_mapping(node, deep)
+
+
+def parse_yaml(text: bytes) -> Any:
+    """Refuses a repeated key, of which PyYAML would keep the last."""
+    return yaml.load(text, _Loader)
+
+
+def once_each(pairs: Iterable[tuple[str, Value]], where: str) -> dict[str, Value]:
+    found: dict[str, Value] = {}
+    for key, value in pairs:
+        if key in found:
+            raise StanceError(f"{where} has {key!r} twice. Keep one.")
+        found[key] = value
+    return found
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = parse_yaml(path.expanduser().read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise StanceError(f"Cannot read {path}: {one_line(error)}") from error
+    if not isinstance(content, dict):
+        raise StanceError(f"{path} must hold lines of the form `key: value`.")
+    return content
+
+
+def validated(kind: type[Kind], content: Mapping[str, Any], source: object) -> Kind:
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the misspelling is the cause.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        key = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            close = get_close_matches(str(first["loc"][-1]).lower(), kind.model_fields, 1)
+            problem = f"unknown key {key!r}" + "".join(f"; did you mean {c!r}" for c in close)
+        elif first["type"] == "missing":
+            problem = f"{key} is missing"
+        else:
+            problem = first["msg"].removeprefix("Value error, ")
+            problem = f"{key} is {first['input']!r:.60}: {problem}" if key else problem
+        raise StanceError(f"Cannot use {source}: {problem}.") from None
+
+
+def changed_settings(stored: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
+    """The names under which `now` differs from what was stored as JSON."""
+    as_stored = json.loads(json.dumps(now))
+    return [name for name in as_stored if stored.get(name) != as_stored[name]]

@@ -1,1 +1,0 @@
-"""The datasets: their records, readers, downloads and splits."""

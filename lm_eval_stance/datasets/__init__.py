@@ -1,0 +1,1 @@
+"""One module a dataset, and how its rows are fetched and split."""

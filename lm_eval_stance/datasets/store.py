@@ -1,0 +1,100 @@
+"""The data folder: what is in it, and verified downloads into it."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import pooch
+from filelock import FileLock
+
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.datasets.dataset import Dataset, SourceFile
+
+Status = Literal["present", "missing", "damaged"]
+
+_TIMEOUT_SECONDS = 30
+
+
+def data_folder() -> Path:
+    folder = os.environ.get("STANCE_DATA_DIR") or pooch.os_cache("lm_eval_stance")
+    return Path(folder).expanduser().absolute()
+
+
+def fetch_command(dataset: Dataset) -> str:
+    return f"stance data fetch {dataset.name}{' --accept-terms' * dataset.needs_acceptance}"
+
+
+def status(dataset: Dataset, folder: Path) -> Status:
+    found = {_file_status(file, folder / file.path) for file in dataset.files}
+    return "damaged" if "damaged" in found else "missing" if "missing" in found else "present"
+
+
+def verified_paths(dataset: Dataset, folder: Path) -> list[Path]:
+    """The dataset's files, downloaded first if they are missing and have no terms to accept."""
+    found = status(dataset, folder)
+    if found == "damaged":
+        raise StanceError(
+            f"The {dataset.name} data in {folder} is damaged (wrong checksum). "
+            f"Replace it with: {fetch_command(dataset)}"
+        )
+    if found == "missing":
+        fetch(dataset, folder)
+    return [folder / file.path for file in dataset.files]
+
+
+def fetch(dataset: Dataset, folder: Path, *, accept_terms: bool = False) -> None:
+    """Download whichever of the dataset's files are missing or damaged."""
+    for file in dataset.files:
+        path = folder / file.path
+        if _file_status(file, path) == "present":
+            continue
+        if dataset.needs_acceptance and not accept_terms:
+            raise StanceError(
+                f"The {dataset.name} data is not in {folder}, and has terms: {dataset.terms}. "
+                f"The download is a third party's copy. If you may use it, run: "
+                f"{fetch_command(dataset)}"
+            )
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{path}.lock"):
+                # Another process may have done it while this one waited.
+                if _file_status(file, path) != "present":
+                    _download(dataset, file, path)
+        except OSError as error:
+            raise StanceError(
+                f"Cannot write to {folder} ({one_line(error)}). Set STANCE_DATA_DIR to a folder "
+                f"that you can write to, then run: {fetch_command(dataset)}"
+            ) from error
+
+
+def _file_status(file: SourceFile, path: Path) -> Status:
+    try:
+        return "present" if file.digest(path) == file.sha256 else "damaged"
+    except (FileNotFoundError, NotADirectoryError):
+        return "missing"
+    except OSError:
+        return "damaged"
+
+
+def _download(dataset: Dataset, file: SourceFile, path: Path) -> None:
+    partial = path.with_name(f"{path.name}.part")
+    download = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)
+    problem = "it has no URL"
+    try:
+        for url in file.urls:
+            with partial.open("wb") as output:
+                try:
+                    download(url, output, None)
+                except OSError as error:  # which requests' errors are
+                    problem = one_line(error)
+                    continue
+            if _file_status(file, partial) == "present":
+                partial.replace(path)
+                return
+            problem = f"{url} sent a file with the wrong checksum"
+    finally:
+        partial.unlink(missing_ok=True)
+    raise StanceError(
+        f"Could not download {path} ({problem}). Copy it from another machine or, once online, "
+        f"run: {fetch_command(dataset)}"
+    )

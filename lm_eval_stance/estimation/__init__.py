@@ -1,0 +1,1 @@
+"""From a labelled file and people's checks to an estimate."""

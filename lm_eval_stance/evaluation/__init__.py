@@ -1,0 +1,1 @@
+"""A predictor on a dataset: sweeps, result files and the leak check."""

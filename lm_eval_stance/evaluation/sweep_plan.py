@@ -1,0 +1,88 @@
+"""A sweep file: which models to run on which tasks."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, PositiveInt
+
+from lm_eval_stance.backends.loading import ModelSpec, parse_pairs
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.settings_files import Settings, read_yaml, validated
+
+_SHIPPED = Path(__file__).with_name("sweeps")
+
+
+def _listed(value: object) -> object:
+    return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+
+
+def _paired(value: object) -> object:
+    return parse_pairs(value, "model_args or gen_kwargs") if isinstance(value, str) else value
+
+
+def _named(value: object) -> object:
+    return {"model": value} if isinstance(value, str) else value
+
+
+# Each also takes the text that lm-eval's command line would.
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Pairs = Annotated[dict[str, Any], BeforeValidator(_paired)]
+BatchSize = Annotated[str, BeforeValidator(str)]
+
+
+class PlannedModel(Settings):
+    """What it leaves unset comes from the plan."""
+
+    model: str
+    adapters: Names = []  # each is run beside the model itself
+    backend: str | None = None
+    model_args: Pairs = {}
+    apply_chat_template: bool | None = None
+    batch_size: BatchSize | None = None
+
+
+class Plan(Settings):
+    format_version: Literal[1] = 1
+    models: Annotated[
+        list[Annotated[PlannedModel, BeforeValidator(_named)]], BeforeValidator(_listed)
+    ] = []
+    tasks: Names = []
+    limit: PositiveInt | None = None
+    backend: str = "hf"
+    model_args: Pairs = {}
+    apply_chat_template: bool = False
+    batch_size: BatchSize = "auto"
+    device: str | None = None
+    metadata: dict[str, Any] = {}
+    gen_kwargs: Pairs = {}
+
+    def specs(self) -> list[ModelSpec]:
+        return [
+            ModelSpec(
+                each.model,
+                each.backend or self.backend,
+                self.model_args | each.model_args,
+                adapter,
+                self.apply_chat_template if chat is None else chat,
+                each.batch_size or self.batch_size,
+                self.device,
+            )
+            for each in self.models
+            for chat in [each.apply_chat_template]
+            for adapter in (None, *each.adapters)
+        ]
+
+
+def load_plan(name: str | None, flags: dict[str, Any]) -> Plan:
+    """`name` is a shipped sweep or a file. A flag replaces a top-level key, or adds to one."""
+    plan = Plan()
+    if name is not None:
+        path = {file.stem: file for file in _SHIPPED.glob("*.yaml")}.get(name, Path(name))
+        plan = validated(Plan, read_yaml(path), path)
+    kept = plan.model_dump()
+    for key, value in flags.items():
+        kept[key] = kept[key] | value if isinstance(value, dict) else value
+    plan = validated(Plan, kept, "these options")
+    if not plan.models or not plan.tasks:
+        raise StanceError("A sweep needs models and tasks: give --model and --tasks, or a file.")
+    return plan

@@ -1,1 +1,0 @@
-"""Runs a scheme against any model that can generate and score."""

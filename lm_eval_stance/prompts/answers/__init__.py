@@ -1,0 +1,31 @@
+"""Reads the stance out of a model's answer. Every answer is read here, in four stages:
+
+drop the thinking, unwrap the answer, drop what it only repeats, and find the verdict.
+"""
+
+from functools import lru_cache
+
+from lm_eval_stance.core.stances import Stance
+from lm_eval_stance.prompts.answers.echoes import drop_echoes
+from lm_eval_stance.prompts.answers.thinking import drop_thinking
+from lm_eval_stance.prompts.answers.verdict import find_verdict
+from lm_eval_stance.prompts.answers.words import Word, foreign_answer
+from lm_eval_stance.prompts.answers.wrappers import unwrap
+
+
+def extract_label(answer: str | None) -> Stance | None:
+    """The stance that an answer gives, or None if it gives none or several."""
+    word = _read(answer)
+    return word.stance if word else None
+
+
+def extract_word(answer: str | None) -> str | None:
+    """The word that `extract_label` goes by, which can tell "unrelated" from "neutral"."""
+    word = _read(answer)
+    return word.text if word else None
+
+
+@lru_cache(maxsize=1024)  # most answers are one of a few words
+def _read(answer: str | None) -> Word | None:
+    text = unwrap(drop_thinking(answer or "") or "")
+    return foreign_answer(text) or find_verdict(drop_echoes(text))

@@ -1,0 +1,36 @@
+"""Reads the record that `stance label` leaves beside its table."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
+from lm_eval_stance.tables.layout import Layout
+from lm_eval_stance.tables.table import side_file
+
+FORMAT_VERSION = 2
+
+
+def read_side_file(path: Path) -> dict[str, Any] | None:
+    """How `stance label` made a file, or None if nothing says that it did."""
+    side = side_file(path)
+    try:
+        record = json.loads(side.read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise StanceError(f"A later release wrote {side}. Upgrade lm_eval_stance.")
+        Layout(**record["layout"])
+        labeller_saw(record)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise StanceError(f"Cannot read {side}: {one_line(error)}") from error
+    return dict(record)
+
+
+def labeller_saw(record: Mapping[str, Any]) -> SeenPosts:
+    """In training or as demonstrations. Version 1 says only whether there were any."""
+    if record["format_version"] > 1:
+        return SeenPosts.model_validate(record["seen_posts"])
+    return UNKNOWN_SEEN if record["adapters"] or record["demonstrations_hash"] else NONE_SEEN

@@ -1,0 +1,193 @@
+"""Opens a table in any format, checks all of it once, and writes one."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.escaping import unguard_formula
+from lm_eval_stance.core.files import check_writable
+from lm_eval_stance.core.hashing import file_sha256
+from lm_eval_stance.tables import decoding, delimited, json_lines, parquet, workbook
+from lm_eval_stance.tables.cells import (
+    ABSENT,
+    Cells,
+    Grid,
+    as_text,
+    find_column,
+    is_blank,
+    name_key,
+)
+
+_FORMATS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".xlsx": "xlsx"}
+_ALSO_READ = {".txt": "csv", ".tab": "csv", ".ndjson": "jsonl", ".json": "jsonl", ".xlsm": "xlsx"}
+
+
+def side_file(path: Path) -> Path:
+    """Where `stance label` records how it made a file."""
+    return path.with_name(f"{path.name}.stance.json")
+
+
+class Table:
+    """`names` are columns that it may have, by which its header is found under any title."""
+
+    def __init__(
+        self,
+        path: Path,
+        names: Sequence[str],
+        *,
+        sheet: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self.path = path
+        kind = (_FORMATS | _ALSO_READ).get(path.suffix.lower())
+        if not path.is_file():
+            raise StanceError(f"There is no file {path}.")
+        if kind is None:
+            raise StanceError(f"Cannot read {path}. Save it as one of {', '.join(_FORMATS)}.")
+        self._encoding = encoding or ""
+        self._expected_encoding = encoding or "utf-8"
+        with self._explained():
+            self._grid = self._open(kind, names, sheet)
+            self.schema = self._grid.schema
+            self.columns = self._grid.header
+            is_ours = side_file(path).exists() or self._has_our_columns()
+            # In our own output, an apostrophe before a formula is known not to be part of the post.
+            self._guarded = kind == "csv" and is_ours
+            if self._guarded:
+                self.columns = list(map(unguard_formula, self.columns))
+            if self._encoding and not encoding and not self._encoding.startswith("utf"):
+                if not is_ours:  # ours is matched by row number, however it was saved since
+                    decoding.check_western(path)
+                print(f"{path} is not UTF-8, so it is read as {self._encoding}.", file=sys.stderr)
+            if not any(self.has(name) for name in names):
+                self.column(names[0])  # raises, and lists the columns
+            self._survey()
+
+    def column(self, name: str) -> int:
+        return find_column(self.columns, name, self.path)
+
+    def rows(self) -> Iterator[Cells]:
+        with self._explained():
+            for row in self._rows():
+                kept = [row[at] for at in self._kept]
+                yield [cell and unguard_formula(cell) for cell in kept] if self._guarded else kept
+
+    def sha256(self) -> str:
+        with self._explained():
+            return file_sha256(self.path)
+
+    def has(self, name: str) -> bool:
+        return name_key(name) in map(name_key, self.columns)
+
+    def is_model_column(self, name: str) -> bool:
+        """Whether `stance label` wrote these labels, as the columns beside them show."""
+        return self.has(f"{name}_word") and self.has(f"{name}_status")
+
+    def _open(self, kind: str, names: Sequence[str], sheet: str | None) -> Grid:
+        if kind == "parquet":
+            return parquet.read(self.path)
+        if kind == "xlsx":
+            return workbook.read(self.path, names, sheet)
+        self._encoding = self._encoding or decoding.text_encoding(self.path)
+        if kind == "jsonl":
+            return json_lines.read(self.path, self._encoding)
+        return delimited.read(self.path, names, self._encoding, ours=side_file(self.path).exists())
+
+    def _has_our_columns(self) -> bool:
+        """Those of a sheet, or of a labelled file that has lost its side file."""
+        is_sheet = self.has("row") and self.has("draw")
+        return is_sheet or any(self.is_model_column(name) for name in self.columns)
+
+    def _rows(self) -> Iterator[Cells]:
+        header, width = self._grid.header, len(self._grid.header)
+        for number, row in self._grid.rows():
+            if self._grid.typed_by_hand:
+                # In a lone column, `""` is how a writer tells an empty post from an empty line.
+                empty = all(map(is_blank, row)) and not (width == 1 and row == [""])
+                if empty or (row == header and width > 1):
+                    continue
+                if len(row) > width and not all(map(is_blank, row[width:])):
+                    raise StanceError(
+                        f"Line {number:,} of {self.path} has {len(row)} cells under a header of "
+                        f"{width}. Name every column, and quote any text that holds the separator."
+                    )
+            yield row if len(row) == width else (row + [None] * width)[:width]
+
+    def _survey(self) -> None:
+        """One pass, so that a fault anywhere in the file is met before the work starts."""
+        header = self.columns
+        kinds: list[set[type]] = [set() for _ in header]
+        self.row_count = self.longest_cell = 0
+        for row in self._rows():
+            self.row_count += 1
+            for found, cell in zip(kinds, row, strict=True):
+                if cell is None or cell is ABSENT or (isinstance(cell, str) and not cell):
+                    continue
+                found.add(type(cell))
+                if isinstance(cell, str | dict | list | bytes):
+                    size = len(cell if isinstance(cell, str) else as_text(cell))
+                    self.longest_cell = max(self.longest_cell, size)
+                elif isinstance(cell, int) and abs(cell) > 2**53:
+                    found.add(_Id if abs(cell) < 2**63 else str)
+        self._kept = [at for at, name in enumerate(header) if kinds[at] or name.strip()]
+        self.columns = [header[at] for at in self._kept]
+        self.kinds: list[set[type]] = [
+            {int} if kinds[at] == {int, _Id} else kinds[at] for at in self._kept
+        ]
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except StanceError:
+            raise
+        except UnicodeError as error:
+            raise decoding.undecodable(self.path, self._expected_encoding) from error
+        except Exception as error:  # each library has its own for a damaged file
+            raise StanceError(f"Cannot read {self.path}: {one_line(error)}") from error
+
+
+class _Id:
+    """Marks a column with a whole number that a float would round."""
+
+
+def check_output(path: Path, columns: Sequence[str], rows: int, longest_cell: int) -> None:
+    kind = _FORMATS.get(path.suffix.lower())
+    if kind is None:
+        raise StanceError(f"Cannot write {path}: the name must end in {', '.join(_FORMATS)}.")
+    if kind in ("jsonl", "parquet") and len(set(columns)) < len(columns):
+        twice = next(name for name in columns if columns.count(name) > 1)
+        raise StanceError(f"{path} cannot hold two columns named {twice!r}. Write CSV or xlsx.")
+    for count, most, what in (
+        (rows, workbook.MOST_ROWS, "rows"),
+        (len(columns), workbook.MOST_COLUMNS, "columns"),
+        (longest_cell, workbook.MOST_CELL_CHARACTERS, "characters in a cell"),
+    ):
+        if kind == "xlsx" and count > most:
+            raise StanceError(
+                f"xlsx holds at most {most:,} {what}, and {path} would need {count:,}. Write CSV "
+                "or Parquet."
+            )
+    check_writable(path)
+
+
+def write_table(
+    path: Path,
+    columns: Sequence[str],
+    rows: Iterable[Cells],
+    kinds: Sequence[set[type]],
+    *,
+    schema: Any = None,
+    choices: Mapping[str, Sequence[str]] | None = None,
+) -> None:
+    """In place. `files.replacing` gives a path that is safe to write to."""
+    kind = _FORMATS[path.suffix.lower()]
+    if kind == "parquet":
+        parquet.write(path, columns, rows, kinds, schema)
+    elif kind == "xlsx":
+        workbook.write(path, columns, rows, choices or {})
+    else:
+        (json_lines if kind == "jsonl" else delimited).write(path, columns, rows)
