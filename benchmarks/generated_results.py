@@ -9,12 +9,12 @@ from typing import Any
 
 import msgspec
 
-from lm_eval_stance.backends.training_record import RESULT_VERSION
 from lm_eval_stance.core.metrics import METRICS, Outcome, Scorer, count_outcomes
 from lm_eval_stance.core.posts import Row, rows_hash
 from lm_eval_stance.core.stances import FOR_AGAINST, STANCES
 from lm_eval_stance.datasets.catalog import BENCHMARK, DATASETS
 from lm_eval_stance.datasets.splits import published_rows
+from lm_eval_stance.evaluation.task import RESULT_VERSION
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.wording import load_wording, wording_hash
@@ -55,11 +55,11 @@ def _text(rng: random.Random, words: int) -> str:
 
 def _steps(renderer: Renderer, scheme: str, row: Row, texts: list[str]) -> list[dict[str, str]]:
     outputs = {step.name: text for step, text in zip(SCHEMES[scheme], texts, strict=False)}
-    return [
-        {"name": step.name, "prompt": renderer.render(step, shown), "output": outputs[step.name]}
-        for step in SCHEMES[scheme]
-        for shown in [renderer.free_texts(step, row.post, outputs)]
-    ]
+    steps = []
+    for step in SCHEMES[scheme]:
+        prompt = renderer.render(step, renderer.free_texts(step, row.post, outputs))
+        steps.append({"name": step.name, "prompt": prompt, "output": outputs[step.name]})
+    return steps
 
 
 def _write_samples(

@@ -1,56 +1,50 @@
 """Writes the task and group files. Run `make tasks` after adding a dataset or a scheme."""
 
-from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 
 import yaml
 
 from lm_eval_stance.core.metrics import METRICS
-from lm_eval_stance.datasets.catalog import BENCHMARK, DATASETS
-from lm_eval_stance.datasets.gold_file import CUSTOM, SHOTS
-from lm_eval_stance.evaluation.task_names import task_version
-from lm_eval_stance.prompts.schemes import SCHEMES
+from lm_eval_stance.core.records import TASK_VERSION
+from lm_eval_stance.datasets.gold_file import SHOTS
+from lm_eval_stance.evaluation.task_names import TaskName, groups, tags
+from lm_eval_stance.prompts.schemes import steps_of
 
 FOLDER = Path(__file__).parent
 
 
-def task(dataset: str, scheme: str, suffix: str) -> dict[str, object]:
-    steps = SCHEMES[scheme]
+def task(name: TaskName) -> dict[str, object]:
+    steps, likelihood = steps_of(name.scheme), name.scheme.endswith("_ll")
     config: dict[str, object] = {
-        "include": "../_likelihood_yaml" if suffix else "../_generate_yaml",
-        "task": f"stance_{dataset}_{scheme}{suffix}",
-        "tag": [f"stance_{dataset}{suffix}", *([f"stance{suffix}"] * (dataset in BENCHMARK))],
-        "dataset_name": dataset,
-        "scheme": scheme,
+        "include": "../_likelihood_yaml" if likelihood else "../_generate_yaml",
+        "task": str(name),
+        "tag": sorted(
+            (tag for tag, tasks in tags().items() if name in tasks), key=len, reverse=True
+        ),
+        "dataset_name": name.dataset,
+        "scheme": name.scheme.removesuffix("_ll"),
     }
     if any(step.shows_demonstrations for step in steps):
-        config["num_fewshot"] = (
-            SHOTS if dataset == CUSTOM else len(DATASETS[dataset].demonstration_ids)
-        )
-    if suffix and len(steps) == 1:
+        config["num_fewshot"] = SHOTS
+    if likelihood and len(steps) == 1:
         config |= {"output_type": "loglikelihood", "generation_kwargs": None}
     return config
 
 
-def group(name: str, datasets: Sequence[str], scheme: str, suffix: str) -> dict[str, object]:
+def group(name: str, tasks: list[TaskName]) -> dict[str, object]:
     return {
-        "group": f"stance_{name}{suffix}",
-        "task": [f"stance_{dataset}_{scheme}{suffix}" for dataset in datasets],
+        "group": name,
+        "task": list(map(str, tasks)),
         "aggregate_metric_list": [{"metric": each, "weight_by_size": False} for each in METRICS],
-        "metadata": {"version": task_version()},
+        "metadata": {"version": TASK_VERSION},
     }
 
 
 def files() -> dict[Path, str]:
-    configs = {}
-    open_datasets = [name for name in BENCHMARK if not DATASETS[name].needs_acceptance]
-    for suffix in ("", "_ll"):
-        for dataset, scheme in product([*DATASETS, CUSTOM], SCHEMES):
-            configs[f"{dataset}/{scheme}{suffix}"] = task(dataset, scheme, suffix)
-        for scheme in SCHEMES:
-            configs[f"groups/{scheme}{suffix}"] = group(scheme, BENCHMARK, scheme, suffix)
-        configs[f"groups/open{suffix}"] = group("open", open_datasets, "fsp", suffix)
+    names = {name for tasks in tags().values() for name in tasks}
+    configs = {f"{name.dataset}/{name.scheme}": task(name) for name in names}
+    for name, tasks in groups().items():
+        configs[f"groups/{name.removeprefix('stance_')}"] = group(name, tasks)
     return {
         FOLDER / f"{name}.yaml": "# Written by tasks/generate.py.\n"
         + yaml.safe_dump(config, sort_keys=False, default_flow_style=None)

@@ -5,7 +5,6 @@ from collections import namedtuple
 from pathlib import Path
 from urllib.parse import urlparse
 
-import pooch
 import pytest
 
 from tests import tiny_models
@@ -17,13 +16,15 @@ REAL_DATA = Path(os.environ.get("STANCE_DATA_DIR") or "no-data").absolute()
 @pytest.fixture(autouse=True)
 def data_folder(tmp_path, monkeypatch):
     """An empty data folder, with downloads from anywhere but loopback made to fail the test."""
-    download = pooch.HTTPDownloader.__call__
+    from lm_eval_stance.datasets import store
 
-    def loopback_only(self, url, *args):
+    download = store._get
+
+    def loopback_only(url):
         assert urlparse(url).hostname == "127.0.0.1", f"a test tried to download {url}"
-        return download(self, url, *args)
+        return download(url)
 
-    monkeypatch.setattr(pooch.HTTPDownloader, "__call__", loopback_only)
+    monkeypatch.setattr(store, "_get", loopback_only)
     monkeypatch.setenv("STANCE_DATA_DIR", str(tmp_path / "data"))
     return tmp_path / "data"
 
@@ -74,6 +75,18 @@ def stance(tmp_path, monkeypatch, capsys, no_environment_info):
 
     monkeypatch.chdir(tmp_path)
     return run
+
+
+@pytest.fixture
+def posts_at_once(monkeypatch):
+    """Sets how many posts a labelling job asks about before it saves them."""
+    from lm_eval_stance.predictors.prompted import PromptedPredictor
+
+    def choose(count):
+        fixed = property(lambda _: count, lambda *_: None)
+        monkeypatch.setattr(PromptedPredictor, "posts_at_once", fixed, raising=False)
+
+    return choose
 
 
 @pytest.fixture

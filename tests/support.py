@@ -12,8 +12,9 @@ from http.server import ThreadingHTTPServer
 
 import lm_eval
 from lm_eval.api.model import LM
+from lm_eval.tasks import TaskManager
 
-from lm_eval_stance.evaluation.task_names import task_manager
+from lm_eval_stance.harness.plugin import TASKS_FOLDER
 
 
 class ScriptedLM(LM):
@@ -43,6 +44,11 @@ class ScriptedLM(LM):
     def apply_chat_template(self, chat_history, add_generation_prompt=True):
         turns = "".join(f"[{turn['role']}]{turn['content']}" for turn in chat_history)
         return turns + "[assistant]" * add_generation_prompt
+
+
+def task_manager(metadata=None):
+    """Without lm-eval's own tasks, which take seconds to index."""
+    return TaskManager(include_path=str(TASKS_FOLDER), include_defaults=False, metadata=metadata)
 
 
 def evaluate(lm, *tasks, metadata=None, **options):

@@ -19,7 +19,7 @@ def model_card(record: TrainingRecord) -> str:
         for name, counts in record.rows_seen.items()
     ]
     model_args = shlex.quote(f"pretrained={record.base_model},peft=ADAPTER")
-    template = " --apply_chat_template" * record.apply_chat_template
+    template = " --apply_chat_template" if record.apply_chat_template else ""
     clean = next((name for name in record.held_out if name in DATASETS), "DATASET")
     return f"""---
 {yaml.safe_dump(header)}---

@@ -10,14 +10,15 @@ from typing import Any
 
 from tabulate import tabulate
 
-from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.backends.processes import launched
+from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.training_record import RECORD_FILE, parse_record
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.settings_files import changed_settings
 from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.evaluation.sweep import Sweep
-from lm_eval_stance.evaluation.task_names import expand
+from lm_eval_stance.evaluation.task_names import TaskName
 from stance_finetune.examples import SCHEME
 from stance_finetune.job import Job, finetune
 
@@ -32,7 +33,7 @@ def run_folds(
     if (output / "adapter_config.json").exists():
         raise StanceError(f"{output} holds an adapter. Give the folds a folder of their own.")
     pending = [name for name in folds if not _is_finished(folds[name], output / name, overwrite)]
-    sweep = Sweep(output / "results", limit, {"stance_wording": str(wording)})
+    sweep = Sweep(output / "results", limit, TaskSettings({"stance_wording": str(wording)}, {}))
     tuned: dict[str, Any] = {}
     for number, name in enumerate(folds, 1):
         state = "training" if name in pending else "already trained"
@@ -60,14 +61,13 @@ def _is_finished(fold: Job, folder: Path, overwrite: bool) -> bool:
 
 
 def _scores(sweep: Sweep, model: ModelSpec, datasets: list[str]) -> dict[str, Any]:
-    tasks = {f"stance_{name}_{SCHEME}": name for name in datasets}
     scores = {}
-    for outcome in sweep.run([model], expand(tasks)):
+    for outcome in sweep.run([model], [TaskName(name, SCHEME) for name in datasets]):
         if outcome.error:
             raise StanceError(f"{model.label} failed on {outcome.task}: {outcome.error}")
         if outcome.results:
             results = json.loads(outcome.results.read_bytes())["results"]
-            scores[tasks[outcome.task]] = results[outcome.task]
+            scores[outcome.task.dataset] = results[str(outcome.task)]
     return scores
 
 
@@ -79,13 +79,11 @@ def _table(base: dict[str, Any], tuned: dict[str, Any]) -> str:
         error = scores["macro_f1_stderr,stance"]
         return f"{f1(scores):.3f}" + (f" ± {error:.3f}" if isinstance(error, float) else "")
 
-    rows = [
-        [name, f"{tuned[name]['sample_len']:,}", *map(shown, pair)]
-        + [f"{f1(pair[1]) - f1(pair[0]):+.3f}"]
-        + [f"{scores['valid_rate,stance']:.3f}" for scores in pair]
-        for name in tuned
-        for pair in [(base[name], tuned[name])]
-    ]
+    rows = []
+    for name in tuned:
+        pair, change = (base[name], tuned[name]), f"{f1(tuned[name]) - f1(base[name]):+.3f}"
+        valid = [f"{scores['valid_rate,stance']:.3f}" for scores in pair]
+        rows.append([name, f"{tuned[name]['sample_len']:,}", *map(shown, pair), change, *valid])
     before, after = (fmean(map(f1, scores.values())) for scores in (base, tuned))
     rows.append(["mean", "", f"{before:.3f}", f"{after:.3f}", f"{after - before:+.3f}", "", ""])
     headers = ("held out", "rows", "base", "adapter", "change", "base valid", "adapter valid")

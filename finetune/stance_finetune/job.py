@@ -10,16 +10,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from transformers import set_seed
+from transformers import AutoConfig, set_seed
 
 from lm_eval_stance.backends import adapters
-from lm_eval_stance.backends.loading import ModelSpec
+from lm_eval_stance.backends.loading import chat_of, load_lm
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
+from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.training_record import RECORD_FILE, RECORD_VERSION, TrainingRecord
 from lm_eval_stance.backends.weights import sample_weights
-from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.posts import rows_hash
+from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.seen import NONE_SEEN, post_hashes
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.prompts.wording import Wording, load_wording, wording_hash
@@ -51,7 +53,7 @@ class Job:
         """All that decides which adapter comes out, under the training record's names."""
         return {
             "base_model": self.model.name,
-            "model_args": self.model.public_args,
+            "model_args": without_secrets(self.model.args),
             "recipe": self.recipe.model_dump(),
             "seed": self.seed,
             "apply_chat_template": self.model.apply_chat_template,
@@ -77,14 +79,14 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
         "number of processes": processes,
         "--rows-at-once": job.rows_at_once,
         "--precision": job.precision,
-        "version of the model's files": job.model.identity,
+        "version of the model's files": job.model.fingerprint,
         "--words or --target-field": [[*each.words.stances, each.target_field] for each in pool],
     }
     workspace = Workspace(output, settings | circumstances, overwrite=overwrite)
     with workspace.claimed() if is_main else nullcontext():
         state.wait_for_everyone()
         model, precision = _load(job)
-        about_base = adapters.describe_base(model)
+        about_base = adapters.describe_base(model.backend, model.chat)
         set_seed(job.seed)
         tuned = add_adapter(model.backend.model, job.recipe)
         if is_main:
@@ -119,12 +121,16 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
 def _load(job: Job) -> tuple[HarnessModel, str]:
     if {"peft", "delta"} & job.model.args.keys():
         raise StanceError("Training starts from a base model. Drop peft and delta.")
-    precision = job.precision
+    spec, precision = job.model, job.precision
+    on_cpu = (spec.device or launched().device.type) == "cpu"
     if precision == "auto":
-        precision = best_precision(job.model.model_type(), on_cpu=job.model.on_cpu)
-    if precision == "fp16" and job.model.on_cpu:
+        with explained(f"Cannot load {spec.name}"):
+            config = AutoConfig.from_pretrained(spec.name, **spec.hub_options)
+        precision = best_precision(config.model_type, on_cpu=on_cpu)
+    if precision == "fp16" and on_cpu:
         raise StanceError("fp16 needs a GPU. Pass --precision bf16 or fp32.")
-    model = job.model.with_defaults(dtype=DTYPES[precision]).harness_model()
+    lm = load_lm(spec.with_defaults(dtype=DTYPES[precision]))
+    model = HarnessModel(lm, chat_of(spec, lm), spec)
     if model.thinking.expected:
         raise StanceError(
             "This model thinks before it answers, and there is no thinking to train it on. Pass "

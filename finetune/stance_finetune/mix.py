@@ -30,9 +30,11 @@ class Mix:
 
 def kept_clean(train: Sequence[Dataset], hold_out: Dataset | None) -> list[Dataset]:
     """The datasets whose posts are taken out of the training rows."""
+    clean = [hold_out] if hold_out else []
     # Only the benchmark's data can hold a test post, so other runs are spared the download.
-    near_test_set = any(dataset.name in BENCHMARK for dataset in train)
-    return [*filter(None, [hold_out]), *[find_dataset(NEVER_TRAINED_ON)] * near_test_set]
+    if any(dataset.name in BENCHMARK for dataset in train):
+        clean.append(find_dataset(NEVER_TRAINED_ON))
+    return clean
 
 
 def training_pool(train: Sequence[Dataset], hold_out: Dataset | None) -> Pool:

@@ -9,11 +9,12 @@ from typing import Any
 import torch
 
 from lm_eval_stance.backends import traits
-from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.training_record import RECORD_FILE, TrainingRecord, parse_record
 from lm_eval_stance.backends.weights import same_weights, sample_weights
-from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.records import AdapterIdentity
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
 
 _CONFIG_KEY = "stance_training"
@@ -24,16 +25,7 @@ class Adapter:
     name: str
     weights_hash: str
     record: TrainingRecord | None
-    trained_further: bool  # since its record was written
-
-    @property
-    def training_data_known(self) -> bool:
-        return self.record is not None and not self.trained_further
-
-    @property
-    def seen(self) -> SeenPosts:
-        recorded = self.record.seen if self.record else NONE_SEEN
-        return recorded if self.training_data_known else recorded | UNKNOWN_SEEN
+    is_as_recorded: bool  # and so was not trained further
 
 
 def attach_record(config: Any, record: TrainingRecord) -> None:
@@ -44,7 +36,25 @@ def attach_record(config: Any, record: TrainingRecord) -> None:
     config.auto_mapping = {_CONFIG_KEY: record.model_dump_json()}
 
 
-def running_adapters(backend: Any) -> list[Adapter]:
+def describe_adapters(backend: Any, chat: Chat) -> tuple[list[AdapterIdentity], SeenPosts]:
+    """Those in use, and the posts that they have seen."""
+    identities, seen = [], NONE_SEEN
+    for adapter in _running_adapters(backend):
+        record, known = adapter.record, adapter.is_as_recorded
+        seen |= (record.seen if record else NONE_SEEN) | (NONE_SEEN if known else UNKNOWN_SEEN)
+        identities.append(
+            AdapterIdentity(
+                adapter.name,
+                adapter.weights_hash,
+                training_data="known" if known else "unknown",
+                trained_on=list(record.data_hashes) if record else None,
+                mismatch=_mismatch(adapter.name, record, backend, chat) if record else None,
+            )
+        )
+    return identities, seen
+
+
+def _running_adapters(backend: Any) -> list[Adapter]:
     if path := getattr(getattr(backend, "lora_request", None), "lora_path", None):  # vLLM
         return [stored_adapter(path)]
     model = _torch_model(backend)
@@ -65,46 +75,37 @@ def stored_adapter(path: str) -> Adapter:
     """From a folder, or by its name on the Hub."""
     from peft import PeftConfig, load_peft_weights  # slow, and most runs have no adapter
 
-    try:
+    with explained(f"Cannot read the adapter {path}"):
         config, tensors = PeftConfig.from_pretrained(path), load_peft_weights(path, device="cpu")
-    except Exception as error:  # peft, safetensors and the Hub each have their own
-        raise StanceError(f"Cannot read the adapter {path}: {one_line(error)}") from error
     return _adapter(path, path, config, {_plain(name): each for name, each in tensors.items()})
 
 
 def adapter_tensors(model: Any, adapter: str) -> dict[str, torch.Tensor]:
     """Under the names that they have in an adapter's file."""
-    return {
-        _plain(f"{before}.{after}"): tensor
-        for name, tensor in model.named_parameters()
-        for before, found, after in [name.rpartition(f".{adapter}.")]
-        if found
-    }
+    marked = {name: each for name, each in model.named_parameters() if f".{adapter}." in name}
+    return {_plain(".".join(name.rsplit(f".{adapter}.", 1))): each for name, each in marked.items()}
 
 
-def describe_base(model: HarnessModel) -> dict[str, Any]:
-    """The training record's fields that `mismatch` checks."""
-    backend = model.backend
+def describe_base(backend: Any, chat: Chat) -> dict[str, Any]:
+    """The training record's fields by which another base model or template is known."""
     return {
         "base_revision": traits.hub_commit(backend),
         "base_weights": sample_weights(_base_tensors(backend)),
-        "chat_template_hash": _chat_template_hash(model),
+        "chat_template_hash": _chat_template_hash(backend, chat),
     }
 
 
-def mismatch(adapter: Adapter, model: HarnessModel) -> str | None:
+def _mismatch(name: str, record: TrainingRecord, backend: Any, chat: Chat) -> str | None:
     """How the base model or chat template differs from the adapter's training, if it does."""
-    if (record := adapter.record) is None:
-        return None
-    trained = f"The adapter {adapter.name} was trained"
-    if not _is_base(record, model.backend):
+    trained = f"The adapter {name} was trained"
+    if not _is_base(record, backend):
         revision = f" (revision {record.base_revision[:7]})" if record.base_revision else ""
         return f"{trained} on {record.base_model}{revision}, and this is another model. Load that."
-    if record.apply_chat_template and model.chat.template is None:
+    if record.apply_chat_template and chat.template is None:
         return f"{trained} with the chat template. Apply it."
-    if not record.apply_chat_template and model.chat.template is not None:
+    if not record.apply_chat_template and chat.template is not None:
         return f"{trained} without the chat template. Do not apply it."
-    if record.chat_template_hash != _chat_template_hash(model):
+    if record.chat_template_hash != _chat_template_hash(backend, chat):
         return f"{trained} with another chat template. Use the tokenizer of {record.base_model}."
     return None
 
@@ -118,9 +119,9 @@ def _adapter(
     record = None if text is None else parse_record(text, name)
     if _lacks_weights(record, tensors):
         raise StanceError(f"The adapter {name} lacks some weights. Copy or download it again.")
-    changed = record is not None and same_weights(record.adapter_weights, tensors) is False
+    unchanged = record is not None and same_weights(record.adapter_weights, tensors) is not False
     rounded = {key: tensor.bfloat16() for key, tensor in tensors.items()}
-    return Adapter(str(name), content_hash(sample_weights(rounded))[:16], record, changed)
+    return Adapter(str(name), content_hash(sample_weights(rounded))[:16], record, unchanged)
 
 
 def count_trained(tensors: Mapping[str, torch.Tensor]) -> int:
@@ -175,7 +176,7 @@ def _is_base(record: TrainingRecord, backend: Any) -> bool:
     return (same_name or same_place) and len(revisions) < 2
 
 
-def _chat_template_hash(model: HarnessModel) -> str | None:
-    if model.chat.template is None:
+def _chat_template_hash(backend: Any, chat: Chat) -> str | None:
+    if chat.template is None:
         return None
-    return content_hash(getattr(traits.tokenizer_of(model.backend), "chat_template", None))
+    return content_hash(getattr(traits.tokenizer_of(backend), "chat_template", None))

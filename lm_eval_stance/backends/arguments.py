@@ -1,11 +1,14 @@
 """Tells the arguments that are part of a model from those that are incidental."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.secrets import without_secrets
 
 HF_NAMES = ("hf", "hf-auto", "huggingface")
+NAMING_ARGS = ("pretrained", "model", "peft", "lora_local_path")
 
 # Arguments that say how fast or where a model runs, not which model it is.
 INCIDENTAL_ARGS = {
@@ -48,3 +51,19 @@ def defining(args: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that can change a model's answers."""
     ignored = INCIDENTAL_ARGS | _PLACEMENT_ARGS
     return {name: value for name, value in without_secrets(args).items() if name not in ignored}
+
+
+def parse_pairs(text: str, option: str = "--model-args") -> dict[str, Any]:
+    """`key=value,key=value`, read as lm-eval reads it."""
+    if not text.strip():
+        return {}
+    if any("=" not in pair for pair in text.split(",") if pair.strip()):
+        raise StanceError(f"{option} takes the form key=value,key=value.")
+    # A value in braces or quotes may hold commas and names of its own.
+    names = re.findall(r"(?:^|,)\s*([^,=]+?)\s*=", re.sub(r"""\{.*\}|".*?"|'.*?'""", "", text))
+    from lm_eval.utils import simple_parse_args_string
+
+    from lm_eval_stance.core.settings_files import once_each
+
+    once_each(((name, None) for name in names), option)
+    return {key.strip(): value for key, value in simple_parse_args_string(text).items()}

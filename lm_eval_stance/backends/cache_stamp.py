@@ -2,20 +2,22 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 from weakref import WeakSet
 
-import torch
 import xxhash
 from lm_eval.api.model import LM, CachingLM
 
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.arguments import INCIDENTAL_ARGS
+from lm_eval_stance.backends.spec import local_files
 from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.records import ModelIdentity
 
 _STAMP_KEY = "lm_eval_stance.model"
 _COMMIT_KEY = "lm_eval_stance.commit"
+_IDENTITY_KEY = "lm_eval_stance.identity"
 _FORMAT_VERSION = 1
 _NAMING_ATTRIBUTES = ("pretrained", "model", "model_name", "base_url", "revision", "model_args")
 
@@ -23,20 +25,22 @@ _NAMING_ATTRIBUTES = ("pretrained", "model", "model_name", "base_url", "revision
 _claimed: WeakSet[CachingLM] = WeakSet()
 
 
-def claim_cache(lm: LM, model_args: Mapping[str, Any]) -> None:
+def claim_cache(lm: LM, identity: ModelIdentity, model_args: Mapping[str, Any]) -> None:
     if not isinstance(lm, CachingLM) or lm in _claimed:
         return
     stamp = {"format_version": _FORMAT_VERSION, "fingerprint": fingerprint(lm.lm, model_args)}
     # Where the weights are out of reach, only the commit shows that a name has new ones.
-    commit = traits.hub_commit(lm.lm)
+    commit = identity.revision
     updated = commit and lm.dbdict.get(_COMMIT_KEY, commit) != commit
     if updated or lm.dbdict.setdefault(_STAMP_KEY, stamp) != stamp:
+        owner = lm.dbdict.get(_IDENTITY_KEY, {}).get("model", "unnamed")
         raise StanceError(
-            f"The cache {lm.cache_db} holds the answers of another model, adapter or dtype. "
-            "Give --use_cache a new path, or delete that file."
+            f"The cache {lm.cache_db} holds the answers of another model, adapter or dtype "
+            f"({owner}). Give --use_cache a new path, or delete that file."
         )
     if commit:
         lm.dbdict[_COMMIT_KEY] = commit
+    lm.dbdict[_IDENTITY_KEY] = asdict(identity)
     lm.dbdict.commit()
     _claimed.add(lm)
 
@@ -45,7 +49,7 @@ def fingerprint(backend: LM, model_args: Mapping[str, Any]) -> str:
     digest = xxhash.xxh3_128(type(backend).__name__.encode())
     if traits.is_server(backend):
         facts: object = [backend.base_url, backend.model]
-    elif traits.is_hf(backend) and isinstance(backend.model, torch.nn.Module):
+    elif traits.is_hf(backend) and hasattr(backend.model, "state_dict"):
         for part in _weights(backend.model):
             digest.update(part)
         facts = _hf_settings(backend)
@@ -59,8 +63,10 @@ def _stable(value: object) -> object:
     return sorted(map(str, value)) if isinstance(value, set) else str(value)
 
 
-def _weights(model: torch.nn.Module) -> Iterator[Any]:
+def _weights(model: Any) -> Iterator[Any]:
     """What is loaded, whatever it was called and wherever it came from."""
+    import torch
+
     for name, tensor in model.state_dict().items():
         if not isinstance(tensor, torch.Tensor):
             continue
@@ -89,7 +95,7 @@ def _hf_settings(backend: LM) -> object:
         ],
         sorted(backend.tokenizer.get_vocab().items()),
         [backend.add_bos_token, backend.mixed_precision_dtype, backend.softmax_dtype],
-        [None, local_files(model.name_or_path)] * offloaded,  # None is part of format 1
+        [None, local_files(model.name_or_path)] if offloaded else [],  # None is part of format 1
     ]
 
 
@@ -108,15 +114,3 @@ def _arguments_and_files(backend: LM, model_args: Mapping[str, Any]) -> object:
         for name, value in arguments.items()
         if name not in INCIDENTAL_ARGS and isinstance(value, str | int | float)
     }
-
-
-def local_files(location: object) -> list[tuple[str, int, int]]:
-    """The name, size and time of each file at a local path, so that retraining in place shows."""
-    if not isinstance(location, str) or not location:
-        return []
-    path = Path(location)
-    try:
-        files = [path] if path.is_file() else sorted(filter(Path.is_file, path.iterdir()))
-        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    except OSError:  # not a path at all
-        return []

@@ -37,7 +37,7 @@ def check_backend(backend: LM, chat: Chat) -> None:
 def check_likelihoods(backend: LM, thinking: Thinking) -> None:
     if problem := _why_no_likelihoods(backend):
         raise StanceError(
-            f"The _ll tasks need the likelihoods of a prompt's tokens, and {type(backend).__name__}"
+            f"The _ll tasks need likelihoods of a prompt's tokens, and {type(backend).__name__}"
             f" gave none ({problem}). Run the task without _ll, or use --model hf or vllm."
         )
     if thinking.expected:

@@ -2,21 +2,27 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from lm_eval.api.model import LM
+from lm_eval.utils import hash_string
 
 from lm_eval_stance.backends import traits
+from lm_eval_stance.backends.arguments import NAMING_ARGS
 from lm_eval_stance.backends.cache_stamp import claim_cache
 from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.checks import check_backend
 from lm_eval_stance.backends.requests import StanceRequest, before_stop
+from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.thinking import detect_thinking, keep_thinking
 from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.prediction import Step
+from lm_eval_stance.core.records import AdapterIdentity, ModelIdentity
 from lm_eval_stance.core.secrets import protect
-from lm_eval_stance.prompts.language_model import Generation, Likelihoods, Reply, Scoring
+from lm_eval_stance.core.seen import NONE_SEEN
+from lm_eval_stance.prompts.language_model import Generation, Reply, Scoring
 
 # More than any tokenizer adds to a text by itself.
 _ADDED_TOKENS = 8
@@ -24,40 +30,57 @@ _GREEDY: dict[str, Any] = {"do_sample": False, "temperature": 0.0}
 
 
 class HarnessModel:
-    """`requests` and `results` are the two halves of a step that lm-eval's evaluator sends."""
+    """`requests` and `replies` are the two halves of a step that lm-eval's evaluator sends."""
 
     def __init__(
         self,
         lm: LM,
         chat: Chat,
+        spec: ModelSpec,
         *,
         task_name: str = "stance",
         gen_kwargs: Mapping[str, Any] | None = None,
-        model_args: Mapping[str, Any] | None = None,
         quiet: bool = False,
     ) -> None:
         """`quiet` asks the backend for no progress bars."""
-        self._quiet = quiet
-        self._lm = lm
-        self.chat = chat
-        self._task_name = task_name
-        self._gen_kwargs = dict(_GREEDY if gen_kwargs is None else gen_kwargs)
-        self.backend = traits.uncached(lm)
-        self.window = traits.window(self.backend)
-        if traits.is_server(self.backend):
-            protect(vars(self.backend))
-        check_backend(self.backend, chat)
-        claim_cache(lm, model_args or {})
-        keep_thinking(self.backend)
-        self.thinking = detect_thinking(self.backend, chat, self._ask)
+        self._lm, self.chat, self._quiet = lm, chat, quiet
+        self._metadata = (task_name, None, 1)
+        self._gen_kwargs = _GREEDY | dict(gen_kwargs or {})
+        backend = self.backend = traits.uncached(lm)
+        self.window = traits.window(backend)
+        if traits.is_server(backend):
+            protect(vars(backend))
+        check_backend(backend, chat)
+        adapters: list[AdapterIdentity] = []
+        self.seen = NONE_SEEN
+        if traits.is_hf(backend) or getattr(backend, "lora_request", None):
+            from lm_eval_stance.backends.adapters import (
+                describe_adapters,
+            )  # a server needs no torch
 
-    def generate(self, request: Generation) -> list[Reply]:
-        sent = self.requests(request)
-        return self._replies(sent, self._send(self._lm.generate_until, sent))
+            adapters, self.seen = describe_adapters(backend, chat)
+        template = backend.chat_template(True) if chat.template else None
+        self.identity = ModelIdentity(
+            spec.name,
+            spec.backend,
+            {name: value for name, value in spec.args.items() if name not in NAMING_ARGS},
+            server=backend.base_url if traits.is_server(backend) else None,
+            revision=traits.hub_commit(backend),
+            dtype=traits.compute_dtype(backend),
+            apply_chat_template=chat.template is not None,
+            chat_template_hash=hash_string(template) if template else None,
+            adapters=adapters,
+        )
+        claim_cache(lm, self.identity, spec.args)
+        keep_thinking(backend)
+        self.thinking = detect_thinking(backend, chat, self._ask)
 
-    def score(self, request: Scoring) -> list[Likelihoods]:
+    def run(self, request: Generation | Scoring) -> list[Reply]:
+        method = self._lm.loglikelihood if isinstance(request, Scoring) else self._lm.generate_until
+        can_be_quiet = self._quiet and "disable_tqdm" in inspect.signature(method).parameters
         sent = self.requests(request)
-        return _likelihoods(request.words, sent, self._send(self._lm.loglikelihood, sent))
+        responses = method(sent, disable_tqdm=True) if can_be_quiet else method(sent)
+        return self.replies(request, sent, responses)
 
     def fits(self, prompt: str, new_tokens: int) -> bool:
         if self.window is None:
@@ -82,21 +105,19 @@ class HarnessModel:
             for index, word in enumerate(step.words)
         ]
 
-    def results(
+    def replies(
         self, step: Generation | Scoring, sent: Sequence[StanceRequest], responses: Sequence[Any]
-    ) -> Sequence[Reply | Likelihoods]:
-        if isinstance(step, Generation):
-            return self._replies(sent, responses)
-        return _likelihoods(step.words, sent, responses)
-
-    def _send(self, method: Callable[..., Any], sent: list[StanceRequest]) -> Any:
-        if self._quiet and "disable_tqdm" in inspect.signature(method).parameters:
-            return method(sent, disable_tqdm=True)
-        return method(sent)
-
-    @property
-    def _metadata(self) -> tuple[str, None, int]:
-        return (self._task_name, None, 1)
+    ) -> list[Reply]:
+        if isinstance(step, Scoring):
+            return _likelihoods(step, sent, responses)
+        replies = []
+        for request, output in zip(sent, responses, strict=True):
+            prompt, settings = request.args
+            # Some servers leave the stop string in, or ignore it.
+            visible = self.thinking.visible(before_stop(output or "", settings["until"]))
+            done = Step(step.name, text_of(prompt), output or "", unfinished=visible is None)
+            replies.append((done, visible or ""))
+        return replies
 
     @cached_property
     def answer_lead(self) -> str:
@@ -119,24 +140,15 @@ class HarnessModel:
             settings["max_length"] = 1 + new_tokens
         return StanceRequest("generate_until", {}, (prompt, settings), 0, self._metadata)
 
-    def _replies(self, sent: Sequence[StanceRequest], outputs: Sequence[str | None]) -> list[Reply]:
-        replies = []
-        for request, output in zip(sent, outputs, strict=True):
-            prompt, settings = request.args
-            # Some servers leave the stop string in, or ignore it.
-            visible = self.thinking.visible(before_stop(output or "", settings["until"]))
-            replies.append(Reply(text_of(prompt), output or "", visible))
-        return replies
-
     def _ask(self, prompt: str, tokens: int) -> str:
         (output,) = self._lm.generate_until([self._generation(self.chat.wrap(prompt), tokens, [])])
         return str(output or "")
 
 
 def _likelihoods(
-    words: Sequence[str], sent: Sequence[StanceRequest], responses: Sequence[tuple[float, bool]]
-) -> list[Likelihoods]:
-    rows = []
+    step: Scoring, sent: Sequence[StanceRequest], responses: Sequence[tuple[float, bool]]
+) -> list[Reply]:
+    rows, words = [], step.words
     for start in range(0, len(sent), len(words)):
         values = [float(value) for value, _ in responses[start : start + len(words)]]
         if any(map(math.isnan, values)) or not math.isfinite(max(values)) or not any(values):
@@ -144,7 +156,6 @@ def _likelihoods(
                 f"The model gave the answer words no usable likelihoods ({values}). If it runs in "
                 "float16, set dtype=float32 or dtype=bfloat16 in --model_args."
             )
-        rows.append(
-            Likelihoods(text_of(sent[start].args[0]), dict(zip(words, values, strict=True)))
-        )
+        by_word = dict(zip(words, values, strict=True))
+        rows.append((Step(step.name, text_of(sent[start].args[0]), log_likelihoods=by_word), ""))
     return rows

@@ -1,29 +1,50 @@
-"""Sharing between the processes of a distributed run."""
+"""This process's place among those that `accelerate launch` started, if it did."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
-
-import torch
-from accelerate import PartialState
-from accelerate.utils import parse_flag_from_env
-from lm_eval.api.model import LM
 
 Item = TypeVar("Item")
 
 
+class Processes:
+    """torch takes seconds to import, so a process that runs alone does without it."""
+
+    def __init__(self) -> None:
+        self._state = launched() if int(os.environ.get("WORLD_SIZE", 1)) > 1 else None
+        self.rank: int = self._state.process_index if self._state else 0
+        self.count: int = self._state.num_processes if self._state else 1
+        self.is_main = self.rank == 0
+
+    def wait_for_all(self) -> None:
+        if self._state:
+            self._state.wait_for_everyone()
+
+    @contextmanager
+    def main_first(self) -> Iterator[None]:
+        if not self.is_main:
+            self.wait_for_all()
+        yield
+        if self.is_main:
+            self.wait_for_all()
+
+    def gather(self, own: Item) -> list[Item]:
+        """Every process's item, by rank. All processes must call this, in the same order."""
+        if not self._state:
+            return [own]
+        from accelerate.utils import gather_object
+
+        return list(gather_object([own]))
+
+
 def launched() -> Any:
-    """This process's place among those that `accelerate launch` started, if it did."""
+    import torch
+    from accelerate import PartialState
+    from accelerate.utils import parse_flag_from_env
+
     no_device = not torch.accelerator.is_available() and int(os.environ.get("WORLD_SIZE", 1)) > 1
     # Not told that they are on CPUs, the processes would each take themselves for the only one.
     on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or no_device
     return PartialState(cpu=on_cpu, timeout=timedelta(weeks=52))  # shares can end hours apart
-
-
-def from_all_processes(lm: LM, items: list[Item]) -> list[Item]:
-    """Every process's items. All processes must call this, in the same order."""
-    if lm.world_size == 1:
-        return items
-    # lm-eval can only gather to one process at a time.
-    gathered = [lm.gather_object(items, dst=rank) for rank in range(lm.world_size)]
-    return [item for share in gathered[lm.rank] for item in share]

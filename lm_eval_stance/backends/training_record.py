@@ -5,14 +5,13 @@ from typing import Any, Final, Literal
 
 from pydantic import BaseModel
 
-from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts
 from lm_eval_stance.core.settings_files import validated
 from lm_eval_stance.datasets.catalog import DATASETS
 
 RECORD_FILE = "stance_training.json"
 RECORD_VERSION: Final = 2
-RESULT_VERSION = 2  # of a result's `stance_record`
 
 # A few values from each of some tensors, by name: enough to know a model in any dtype.
 WeightSample = dict[str, list[float]]
@@ -56,10 +55,8 @@ class TrainingRecord(BaseModel):
 
 def parse_record(text: str | bytes, source: object) -> TrainingRecord:
     where = f"the training record of {source}"
-    try:
+    with explained(f"Cannot read {where}"):
         content = dict(json.loads(text))
-    except (TypeError, ValueError) as error:
-        raise StanceError(f"Cannot read {where}: {one_line(error)}") from error
     if isinstance(found := content.get("format_version"), int) and found > RECORD_VERSION:
         raise StanceError(
             f"Cannot read {where}: its format, {found}, is newer. Upgrade lm_eval_stance."

@@ -2,12 +2,15 @@
 
 import re
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 from lm_eval.api.model import LM, CachingLM
+
+from lm_eval_stance.backends.spec import ModelSpec
 
 # These read any length: their positions are relative, and the 512 in their files is no limit.
 _RELATIVE_POSITIONS = {"t5", "mt5", "umt5", "longt5", "switch_transformers"}
@@ -51,6 +54,17 @@ def base_model(model: Any) -> Any:
 def model_name(backend: LM) -> str:
     """The Hub name or folder of an hf or vLLM backend's base model."""
     return str(getattr(getattr(backend, "_config", None), "name_or_path", ""))
+
+
+def spec_of(lm: LM, args: Mapping[str, Any]) -> ModelSpec:
+    """For a model that someone else has loaded, with these arguments."""
+    backend = uncached(lm)
+    kind = "hf" if is_hf(backend) else type(backend).__name__
+    given = args.get("pretrained" if is_hf(backend) else "model")
+    if isinstance(given, str):
+        return ModelSpec(given, kind, args)
+    others = {name: value for name, value in args.items() if value is not given}
+    return ModelSpec(model_name(backend) or str(args.get("pretrained", kind)), kind, others)
 
 
 def hub_commit(backend: LM) -> str | None:

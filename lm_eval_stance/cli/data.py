@@ -3,12 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
-from tabulate import tabulate
-
 from lm_eval_stance.cli.options import split_names
-from lm_eval_stance.datasets import store
-from lm_eval_stance.datasets.catalog import DATASETS, find_dataset
-from lm_eval_stance.datasets.dataset import Dataset
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -17,7 +12,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     listing = actions.add_parser("list", help="show each dataset's source, terms, size and status")
     listing.set_defaults(run=_list)
     fetch = actions.add_parser("fetch", help="download datasets, replacing damaged files")
-    fetch.add_argument("names", nargs="+", metavar="NAME", help=", ".join(DATASETS))
+    fetch.add_argument("names", nargs="+", metavar="NAME")
     fetch.add_argument(
         "--accept-terms", action="store_true", help="accept the terms that `stance data list` shows"
     )
@@ -25,24 +20,29 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _list(_: Namespace) -> None:
-    folder = store.data_folder()
-    table = [
-        (each.name, store.status(each, folder), f"{each.rows:,}", each.megabytes, _about(each))
-        for each in DATASETS.values()
-    ]
+    from tabulate import tabulate
+
+    from lm_eval_stance.datasets import store
+    from lm_eval_stance.datasets.catalog import DATASETS
+
+    folder, table = store.data_folder(), []
+    for each in DATASETS.values():
+        about = [each.credit, each.terms]
+        if each.files:
+            about[0] += f", copy at github.com/{'/'.join(each.files[0].urls[0].split('/')[3:5])}"
+        if each.needs_acceptance:
+            about.append("needs --accept-terms")
+        status = store.status(each, folder)
+        table.append((each.name, status, f"{each.rows:,}", each.megabytes, "\n".join(about)))
     headers = ("name", "status", "rows", "MB", "source and terms")
     print(f"Data folder: {folder}\n")
     print(tabulate(table, headers, colalign=("left", "left", "right", "right"), floatfmt=".1f"))
 
 
-def _about(dataset: Dataset) -> str:
-    source = dataset.credit
-    if dataset.files:
-        source += f", copy at github.com/{'/'.join(dataset.files[0].urls[0].split('/')[3:5])}"
-    return f"{source}\n{dataset.terms}" + "\nneeds --accept-terms" * dataset.needs_acceptance
-
-
 def _fetch(arguments: Namespace) -> None:
+    from lm_eval_stance.datasets import store
+    from lm_eval_stance.datasets.catalog import find_dataset
+
     folder = store.data_folder()
     for dataset in [find_dataset(name) for name in split_names(arguments.names)]:
         if dataset.needs_acceptance and arguments.accept_terms:

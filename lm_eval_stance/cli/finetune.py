@@ -6,9 +6,6 @@ from pathlib import Path
 
 from lm_eval_stance.cli import options
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
-from lm_eval_stance.datasets.dataset import Dataset
-from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -27,7 +24,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("--recipe", default="default", help="default, paper or a YAML file")
     add("--max-rows", type=options.positive, metavar="N", help="show the model at most N rows")
     add("--seed", type=options.seed, default=0)
-    add("--wording", type=Path, default=DEFAULT_WORDING, metavar="FILE", help="your own prompts")
+    add("--wording", type=Path, metavar="FILE", help="your own prompts")
     options.add_model_options(parser)
     options.add_table_options(parser)
     add("--label-column", metavar="NAME", help="in your own file (default: stance or label)")
@@ -46,7 +43,18 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _finetune(arguments: Namespace) -> None:
+    from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
+    from lm_eval_stance.datasets.dataset import Dataset
+    from lm_eval_stance.datasets.gold_file import GoldFile
+    from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
+    from lm_eval_stance.tables.settings import TableSettings
     from stance_finetune.recipe import load_recipe
+
+    def dataset(name: str) -> Dataset:
+        if not Path(name).suffix:
+            return find_dataset(name)
+        file = GoldFile(options.path(name), TableSettings.among(vars(arguments)), option="--{}")
+        return file.dataset(name, scored=False)
 
     if not arguments.train and not arguments.hold_out:
         raise StanceError("Say what to train on: --hold-out NAME, --hold-out all or --train NAMES.")
@@ -59,15 +67,17 @@ def _finetune(arguments: Namespace) -> None:
         for given in arguments.train or BENCHMARK
         for name in ([given] if options.path(given).is_file() else options.split_names([given]))
     ]
-    found = {name: _dataset(name, arguments) for name in dict.fromkeys([*names, held]) if name}
+    found = {name: dataset(name) for name in dict.fromkeys([*names, held]) if name}
     hold_out, train = found.get(held or ""), dict.fromkeys(found[name] for name in names)
     recipe = load_recipe(arguments.recipe)
     if arguments.max_rows:
         recipe = recipe.model_copy(update={"max_rows": arguments.max_rows})
-    wording = load_wording(arguments.wording)
+    wording_file = arguments.wording or DEFAULT_WORDING
+    wording = load_wording(wording_file)
 
     # torch takes seconds to import, so it waits until the arguments are known to be good.
-    from lm_eval_stance.backends.loading import ModelSpec, parse_pairs
+    from lm_eval_stance.backends.arguments import parse_pairs
+    from lm_eval_stance.backends.spec import ModelSpec
     from stance_finetune.folds import run_folds
     from stance_finetune.job import Job, finetune
 
@@ -91,15 +101,6 @@ def _finetune(arguments: Namespace) -> None:
     if not every_fold:
         finetune(job, output, overwrite=overwrite)
     elif table := run_folds(
-        job, output, limit=arguments.limit, wording=arguments.wording, overwrite=overwrite
+        job, output, limit=arguments.limit, wording=wording_file, overwrite=overwrite
     ):
         print(table)
-
-
-def _dataset(name: str, arguments: Namespace) -> Dataset:
-    from lm_eval_stance.datasets.gold_file import SETTINGS, GoldFile
-
-    if not Path(name).suffix:
-        return find_dataset(name)
-    given = {setting: getattr(arguments, setting) for setting in SETTINGS}
-    return GoldFile(options.path(name), option="--{}", **given).dataset(name, scored=False)

@@ -3,12 +3,12 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.cli import options
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.labelling.defaults import DEFAULT_MODEL, DEFAULT_SCHEME
 
 _MANY_UNREADABLE = 0.1
 
@@ -19,19 +19,19 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("file", type=options.path, help="CSV, TSV, JSON Lines, Parquet or xlsx")
     add("--output", type=options.path, metavar="FILE", help="in any of those formats")
     options.add_table_options(parser)
-    add("--model", default=DEFAULT_MODEL, help=f"default: {DEFAULT_MODEL}")
+    add("--model", help="default: google/flan-t5-large")
     add("--adapter", metavar="FOLDER", help="a LoRA adapter for that model")
     add(
         "--scheme",
         nargs="+",
         action="extend",
         metavar="NAME",
-        help=f"one scheme, or several to vote (default: {DEFAULT_SCHEME})",
+        help="one scheme, or several to vote (default: context_analyze)",
     )
     add("--demonstrations", metavar="FILE", help="labelled posts for fsp, or a dataset's name")
     add("--wording", type=options.path, metavar="FILE", help="your own prompts")
     add("--stance-column", default="stance", metavar="NAME", help="the new columns' name")
-    add("--no-probabilities", action="store_true", help="skip the second pass that gives them")
+    add("--no-probabilities", action="store_false", dest="probabilities", help="leave them out")
     add("--calibrate", action="store_true", help="only if the stances are about equally common")
     add("--answer-tokens", type=options.positive, metavar="N")
     add("--reasoning-tokens", type=options.positive, metavar="N")
@@ -43,47 +43,20 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _label(arguments: Namespace) -> None:
-    from lm_eval_stance.tables.layout import Layout
+    from lm_eval_stance.labelling.job import FileJob
+    from lm_eval_stance.labelling.preview import preview
+    from lm_eval_stance.labelling.request import Request
+    from lm_eval_stance.tables.settings import TableSettings
     from lm_eval_stance.tables.table import Table
 
     if not arguments.output and not arguments.dry_run:
         raise StanceError("Name the file to write with --output.")
-    if bool(arguments.target) == bool(arguments.target_column):
-        raise StanceError("Give either --target, for all rows, or --target-column.")
     text = arguments.text_column or "text"
-    layout = Layout(text, arguments.target, arguments.target_column, arguments.context_column)
+    given: dict[str, Any] = vars(arguments) | {"text_column": text}
+    given["table"] = TableSettings.among(given)
+    request = Request(**{field.name: given[field.name] for field in fields(Request)})
     table = Table(arguments.file, [text], sheet=arguments.sheet, encoding=arguments.encoding)
-    layout.reader(table.columns, table.path)
-
-    # torch takes seconds to import, so it waits until the file is known to be good.
-    from lm_eval_stance.backends.loading import ModelSpec, parse_pairs
-    from lm_eval_stance.labelling.job import FileJob
-    from lm_eval_stance.labelling.method import Method
-    from lm_eval_stance.labelling.preview import preview
-
-    method = Method(
-        layout,
-        options.split_names(arguments.scheme or [DEFAULT_SCHEME]),
-        words=arguments.words or "for/against",
-        target_field=arguments.target_field,
-        demonstrations=arguments.demonstrations,
-        wording=arguments.wording,
-        probabilities=not arguments.no_probabilities,
-        calibrate=arguments.calibrate,
-        answer_tokens=arguments.answer_tokens,
-        reasoning_tokens=arguments.reasoning_tokens,
-        stance_column=arguments.stance_column,
-    )
-    spec = ModelSpec(
-        arguments.model,
-        arguments.backend or "hf",
-        parse_pairs(arguments.model_args),
-        arguments.adapter,
-        arguments.apply_chat_template,
-        arguments.batch_size or "auto",
-        arguments.device,
-    )
-    job = FileJob(table, method, spec)
+    job = FileJob(table, request)
     if arguments.output:
         job.check_output(arguments.output, overwrite=arguments.overwrite)
     if arguments.dry_run:

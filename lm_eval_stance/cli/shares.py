@@ -42,10 +42,10 @@ def _sample(arguments: Namespace) -> None:
 
 
 def _shares(arguments: Namespace) -> None:
-    from lm_eval_stance.datasets.gold_file import LabelReader
     from lm_eval_stance.estimation.labelled_file import LabelledFile
     from lm_eval_stance.estimation.shares import describe_shares
     from lm_eval_stance.estimation.sheet import read_sheet
+    from lm_eval_stance.tables.label_reader import LabelReader
 
     people: dict[int, Stance]
     labelled, people, blank = LabelledFile(arguments.file), {}, 0

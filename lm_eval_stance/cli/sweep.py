@@ -43,8 +43,9 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _sweep(arguments: Namespace) -> None:
-    from lm_eval_stance.backends.loading import parse_pairs
+    from lm_eval_stance.backends.arguments import parse_pairs
     from lm_eval_stance.core.settings_files import once_each
+    from lm_eval_stance.evaluation.settings import TaskSettings
     from lm_eval_stance.evaluation.sweep import Sweep
     from lm_eval_stance.evaluation.sweep_plan import load_plan
     from lm_eval_stance.evaluation.sweep_size import describe_size
@@ -64,7 +65,9 @@ def _sweep(arguments: Namespace) -> None:
     }
     plan = load_plan(arguments.file, {name: value for name, value in flags.items() if value})
     models, tasks = plan.specs(), expand(plan.tasks)
-    sweep = Sweep(arguments.output.expanduser(), plan.limit, plan.metadata, plan.gen_kwargs)
+    sweep = Sweep(
+        arguments.output.expanduser(), plan.limit, TaskSettings(plan.metadata, plan.gen_kwargs)
+    )
     if arguments.dry_run:
         print(describe_size(sweep, models, tasks))
         return

@@ -23,6 +23,18 @@ def one_line(error: BaseException) -> str:
 
 
 @contextmanager
+def explained(what: str, remedy: str = "") -> Iterator[None]:
+    """Turns whatever a library raises into one line of ours. Each fails in its own way."""
+    try:
+        yield
+    except StanceError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or one_line(error)
+        raise StanceError(f"{what}: {cause.rstrip('.')}. {remedy}".rstrip()) from error
+
+
+@contextmanager
 def secrets_hidden() -> Iterator[None]:
     """Replaces an error whose traceback would show a key, as a failed request's can."""
     try:

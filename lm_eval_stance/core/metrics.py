@@ -1,19 +1,17 @@
-"""Scores, their standard errors, and the step from likelihoods to a stance."""
+"""Scores and their standard errors."""
 
-import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lm_eval_stance.core.stances import STANCES, AnswerWords, Stance
+from lm_eval_stance.core.stances import STANCES, Stance
 
 # A row's gold stance and the model's, which is None if it gave no readable answer.
 Outcome = tuple[Stance, Stance | None]
-Probabilities = dict[Stance, float]
 # Shape (..., 3, 4): gold stance by answered stance, the last column being "no answer".
 Counts = NDArray[np.int64]
 Scores = NDArray[np.float64]
@@ -77,31 +75,3 @@ class Scorer:
             drawn = rng.multinomial(total, sizes / total, _RESAMPLES_AT_ONCE) @ kinds
             scores.append(self.scores(metric, drawn.reshape(-1, 3, 4)))
         return float(np.std(scores, ddof=1))
-
-
-def stance_probabilities(log_likelihoods: Mapping[str, float], words: AnswerWords) -> Probabilities:
-    """Each stance's share of the four answer words' probability."""
-    best = max(log_likelihoods.values())
-    weights = dict.fromkeys(STANCES, 0.0)
-    for word, stance in words.stances.items():
-        weights[stance] += math.exp(log_likelihoods[word] - best)
-    return _normalise(weights)
-
-
-def mean_probabilities(rows: Sequence[Probabilities]) -> Probabilities:
-    # fsum is exact, so the result does not depend on how rows were split between processes.
-    return {stance: math.fsum(row[stance] for row in rows) / len(rows) for stance in STANCES}
-
-
-def calibrate(row: Probabilities, mean: Probabilities) -> Probabilities:
-    """Divide out the model's overall liking for each stance."""
-    return _normalise({s: row[s] / mean[s] if mean[s] else 0.0 for s in STANCES})
-
-
-def most_likely(probabilities: Probabilities) -> Stance:
-    return max(STANCES, key=probabilities.__getitem__)
-
-
-def _normalise(weights: Probabilities) -> Probabilities:
-    total = sum(weights.values())
-    return {stance: weight / total for stance, weight in weights.items()}

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.errors import StanceError, explained
 
 
 class Settings(BaseModel):
@@ -47,10 +47,8 @@ def once_each(pairs: Iterable[tuple[str, Value]], where: str) -> dict[str, Value
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    try:
+    with explained(f"Cannot read {path}"):
         content = parse_yaml(path.expanduser().read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise StanceError(f"Cannot read {path}: {one_line(error)}") from error
     if not isinstance(content, dict):
         raise StanceError(f"{path} must hold lines of the form `key: value`.")
     return content

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from lm_eval_stance.core.errors import StanceError
+
 Stance = Literal["agree", "disagree", "neutral"]
 STANCES: tuple[Stance, ...] = ("agree", "disagree", "neutral")
 
@@ -22,9 +24,21 @@ class AnswerWords:
             "unrelated": "neutral",
         }
 
+    def __str__(self) -> str:
+        return f"{self.agree}/{self.disagree}"
+
     def word_for(self, stance: Stance) -> str:
         return {"agree": self.agree, "disagree": self.disagree, "neutral": "neutral"}[stance]
 
 
 FOR_AGAINST = AnswerWords("for", "against")
 SUPPORTS_DENIES = AnswerWords("supports", "denies")
+
+
+def answer_words(name: str | None) -> tuple[AnswerWords, str]:
+    """The pair that a user named, and what a prompt calls the target with it."""
+    key = "/".join((name or str(FOR_AGAINST)).lower().replace(",", " ").replace("/", " ").split())
+    for words, target_field in ((FOR_AGAINST, "entity"), (SUPPORTS_DENIES, "claim")):
+        if key == str(words):
+            return words, target_field
+    raise StanceError(f"The answer words must be {FOR_AGAINST} or {SUPPORTS_DENIES}, not {name!r}.")

@@ -11,6 +11,7 @@ from lm_eval_stance.datasets.srq import SRQ
 from lm_eval_stance.datasets.wtwt import WTWT
 
 _ALL = (SEMEVAL, ELECTION, PHEME, SRQ, WTWT, COVID, SEMEVAL_TEST, DEMO)
+CUSTOM = "custom"  # the name of a user's own file
 DATASETS = {dataset.name: dataset for dataset in _ALL}
 # The datasets that the groups average over: the paper's six.
 BENCHMARK = ("semeval", "election", "pheme", "srq", "wtwt", "covid")

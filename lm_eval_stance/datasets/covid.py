@@ -31,9 +31,7 @@ COVID = Dataset(
     files=pinned(
         "covid",
         [
-            "https://raw.githubusercontent.com/WTAWTAW-UCIMLHack2021/ucimlhack2021/"
-            "f8ec586a12294e2da0100ee31c61f1463a0e51f1/"
-            "data/"
+            "https://raw.githubusercontent.com/WTAWTAW-UCIMLHack2021/ucimlhack2021/f8ec586a12294e2da0100ee31c61f1463a0e51f1/data/"
         ],
         {
             "covid_lies.csv": ("65f8e851a434f2df20b0c86454cb7ebd84fdc0f1f0cb28f5d5fe3c2895633d6d"),

@@ -31,14 +31,10 @@ SEMEVAL = Dataset(
     files=pinned(
         "semeval",
         [
-            "https://raw.githubusercontent.com/HITSZ-HLT/TPDG/"
-            "429f9bfe69b2639a6005a013592a1c2d1827cc4a/"
-            "data/"
+            "https://raw.githubusercontent.com/HITSZ-HLT/TPDG/429f9bfe69b2639a6005a013592a1c2d1827cc4a/data/"
         ],
         {
-            "trainingdata-all-annotations.txt": (
-                "7ab529629803ebeffb6628fbe898207c85e2fb50857e67bafef988363f8c923c"
-            ),
+            "trainingdata-all-annotations.txt": "7ab529629803ebeffb6628fbe898207c85e2fb50857e67bafef988363f8c923c",
         },
     ),
     read=_read,
@@ -56,14 +52,10 @@ SEMEVAL_TEST = Dataset(
     files=pinned(
         "semeval",
         [
-            "https://raw.githubusercontent.com/HITSZ-HLT/TPDG/"
-            "429f9bfe69b2639a6005a013592a1c2d1827cc4a/"
-            "data/"
+            "https://raw.githubusercontent.com/HITSZ-HLT/TPDG/429f9bfe69b2639a6005a013592a1c2d1827cc4a/data/"
         ],
         {
-            "testdata-taskA-all-annotations.txt": (
-                "d3ad990af6e7c12d8a585ccb2121e2fc0026930401c0d6ee6da14cabc08d0b00"
-            ),
+            "testdata-taskA-all-annotations.txt": "d3ad990af6e7c12d8a585ccb2121e2fc0026930401c0d6ee6da14cabc08d0b00",
         },
     ),
     read=_read,

@@ -46,17 +46,11 @@ SRQ = Dataset(
     files=pinned(
         "srq",
         [
-            "https://raw.githubusercontent.com/jakeyap/Stance_Dataset_CMU/"
-            "dee0b7e8c37088403cd56059a24fe154bc01e9de/"
-            "data/",
-            "https://raw.githubusercontent.com/jakeyap/MultiTaskLearning/"
-            "bd7b14070aa5fca16696e70c496b7e5dc087623c/"
-            "data/srq/",
+            "https://raw.githubusercontent.com/jakeyap/Stance_Dataset_CMU/dee0b7e8c37088403cd56059a24fe154bc01e9de/data/",
+            "https://raw.githubusercontent.com/jakeyap/MultiTaskLearning/bd7b14070aa5fca16696e70c496b7e5dc087623c/data/srq/",
         ],
         {
-            "stance_dataset.json": (
-                "8ad5d765593a207f5795e62b199377db1fca500d97be004cf3161e226cd45ef0"
-            ),
+            "stance_dataset.json": "8ad5d765593a207f5795e62b199377db1fca500d97be004cf3161e226cd45ef0",
         },
     ),
     read=_read,

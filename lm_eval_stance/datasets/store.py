@@ -1,13 +1,15 @@
 """The data folder: what is in it, and verified downloads into it."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Literal
 
-import pooch
+import platformdirs
 from filelock import FileLock
 
 from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.dataset import Dataset, SourceFile
 
 Status = Literal["present", "missing", "damaged"]
@@ -16,17 +18,24 @@ _TIMEOUT_SECONDS = 30
 
 
 def data_folder() -> Path:
-    folder = os.environ.get("STANCE_DATA_DIR") or pooch.os_cache("lm_eval_stance")
+    folder = os.environ.get("STANCE_DATA_DIR") or platformdirs.user_cache_dir("lm_eval_stance")
     return Path(folder).expanduser().absolute()
 
 
 def fetch_command(dataset: Dataset) -> str:
-    return f"stance data fetch {dataset.name}{' --accept-terms' * dataset.needs_acceptance}"
+    command = f"stance data fetch {dataset.name}"
+    return f"{command} --accept-terms" if dataset.needs_acceptance else command
 
 
 def status(dataset: Dataset, folder: Path) -> Status:
     found = {_file_status(file, folder / file.path) for file in dataset.files}
     return "damaged" if "damaged" in found else "missing" if "missing" in found else "present"
+
+
+def is_present(dataset: Dataset) -> bool:
+    """Whether its rows can be had with no download."""
+    needed = (dataset, DATASETS[dataset.training_set or dataset.name])
+    return all(status(each, data_folder()) == "present" for each in needed)
 
 
 def verified_paths(dataset: Dataset, folder: Path) -> list[Path]:
@@ -76,18 +85,25 @@ def _file_status(file: SourceFile, path: Path) -> Status:
         return "damaged"
 
 
+def _get(url: str) -> bytes:
+    import requests
+
+    print(f"Downloading {url}", file=sys.stderr)
+    response = requests.get(url, timeout=_TIMEOUT_SECONDS)
+    response.raise_for_status()
+    return response.content
+
+
 def _download(dataset: Dataset, file: SourceFile, path: Path) -> None:
     partial = path.with_name(f"{path.name}.part")
-    download = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)
     problem = "it has no URL"
     try:
         for url in file.urls:
-            with partial.open("wb") as output:
-                try:
-                    download(url, output, None)
-                except OSError as error:  # which requests' errors are
-                    problem = one_line(error)
-                    continue
+            try:
+                partial.write_bytes(_get(url))
+            except OSError as error:  # which requests' errors are
+                problem = one_line(error)
+                continue
             if _file_status(file, partial) == "present":
                 partial.replace(path)
                 return

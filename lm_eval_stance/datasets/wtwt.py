@@ -49,29 +49,15 @@ WTWT = Dataset(
     files=pinned(
         "wtwt",
         [
-            "https://raw.githubusercontent.com/chenyez/ZeroStance/"
-            "96aa950ae54f3c8d0068c2d396d3c5a741fbbe8f/"
-            "data/wtwt/"
+            "https://raw.githubusercontent.com/chenyez/ZeroStance/96aa950ae54f3c8d0068c2d396d3c5a741fbbe8f/data/wtwt/"
         ],
         {
-            "raw_train_all_onecol.csv": (
-                "0d8ee3aa0ca6d86244923cc4799f2241cce8805ab6e2b5c694d6880d06586bb9"
-            ),
-            "raw_val_all_onecol.csv": (
-                "70b8cb3fddb0250fb0af8dfe0755cac5aaee6d772363a5fb186061152551dff2"
-            ),
-            "raw_test_all_onecol.csv": (
-                "9a867877cdd0302a798650253a1741a49e701420c29e4e9731d8a474c2949dc2"
-            ),
-            "keep_unrelated_remove_comment/raw_train_all_onecol.csv": (
-                "911a91d82b98699fa06cfc3099e6f3ef1751c36496168c6796078594dda1fd36"
-            ),
-            "keep_unrelated_remove_comment/raw_val_all_onecol.csv": (
-                "b10ac609f8518903e44bcae3b1c14907f5420dfefaa57116d6728c14ea1a0194"
-            ),
-            "keep_unrelated_remove_comment/raw_test_all_onecol.csv": (
-                "8c02f1a0ac0eda0e47b0692b99096bd68979bbb5c8b69baab3781b3e668d93e8"
-            ),
+            "raw_train_all_onecol.csv": "0d8ee3aa0ca6d86244923cc4799f2241cce8805ab6e2b5c694d6880d06586bb9",
+            "raw_val_all_onecol.csv": "70b8cb3fddb0250fb0af8dfe0755cac5aaee6d772363a5fb186061152551dff2",
+            "raw_test_all_onecol.csv": "9a867877cdd0302a798650253a1741a49e701420c29e4e9731d8a474c2949dc2",
+            "keep_unrelated_remove_comment/raw_train_all_onecol.csv": "911a91d82b98699fa06cfc3099e6f3ef1751c36496168c6796078594dda1fd36",
+            "keep_unrelated_remove_comment/raw_val_all_onecol.csv": "b10ac609f8518903e44bcae3b1c14907f5420dfefaa57116d6728c14ea1a0194",
+            "keep_unrelated_remove_comment/raw_test_all_onecol.csv": "8c02f1a0ac0eda0e47b0692b99096bd68979bbb5c8b69baab3781b3e668d93e8",
         },
     ),
     read=_read,

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import Stance
-from lm_eval_stance.datasets.gold_file import LabelReader
 from lm_eval_stance.labelling.row_record import LETTERS, NO_POST, PostsHash, unpacked_letters
 from lm_eval_stance.prompts.answers import extract_label
 from lm_eval_stance.tables.cells import as_text
-from lm_eval_stance.tables.layout import Layout, TableRow
+from lm_eval_stance.tables.label_reader import LabelReader
+from lm_eval_stance.tables.settings import TableRow, TableSettings
 from lm_eval_stance.tables.side_file import labeller_saw, read_side_file
 from lm_eval_stance.tables.table import Table, side_file
 
@@ -48,9 +48,9 @@ class LabelledFile:
         if record is None:
             raise StanceError(f"There is no file {path}.")
         self.path, self._record = path, record
-        self.layout = Layout(**record["layout"])
+        self.layout = TableSettings(**record["layout"])
         self.seen = labeller_saw(record)
-        self.table = Table(path, [self.layout.text_column])
+        self.table = Table(path, [record["layout"]["text_column"]])
         self.stance_column = str(record["stance_column"])
         self._is_whole = self.table.row_count == sum(record["statuses"].values())
         try:

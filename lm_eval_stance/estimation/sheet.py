@@ -10,10 +10,10 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.files import replacing
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import STANCES, Stance
-from lm_eval_stance.datasets.gold_file import LabelReader
 from lm_eval_stance.estimation.labelled_file import LabelledFile, LabelledRow, row_number
 from lm_eval_stance.labelling.row_record import gist
 from lm_eval_stance.tables.cells import as_text, listed
+from lm_eval_stance.tables.label_reader import LabelReader
 from lm_eval_stance.tables.table import Table, check_output, write_table
 
 # Format version, seed, rows drawn and the posts' hash. On every row, so it survives any sorting.
@@ -45,7 +45,7 @@ def write_sheet(labelled: LabelledFile, output: Path, count: int, seed: int) -> 
     drawn = draw(labelled, count, seed)
     if not drawn.rows:
         raise StanceError(f"{labelled.path} has no row with a post and a target.")
-    shown = ["target", *["context"] * bool(labelled.layout.context_column), "text"]
+    shown = ["target", "context", "text"] if labelled.layout.context_column else ["target", "text"]
     columns = ["row", *shown, "stance", "draw"]
     check_output(output, columns, len(drawn.rows), _SHOWN_CHARACTERS)
     rows = (

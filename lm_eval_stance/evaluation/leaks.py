@@ -1,77 +1,59 @@
-"""Refuses to score an adapter on posts that it trained on, or in a setting it was not made for."""
+"""Refuses to score a model on posts that it trained on, or in a setting it was not made for."""
 
-import logging
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
 
-from lm_eval_stance.backends.adapters import Adapter, mismatch, running_adapters
-from lm_eval_stance.backends.model import HarnessModel
-from lm_eval_stance.backends.training_record import TrainingRecord
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.prediction import Predictor
 from lm_eval_stance.datasets import store
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.splits import load_splits
-from lm_eval_stance.evaluation.settings import ALLOW_LEAK, ALLOW_MISMATCH, is_set
-
-logger = logging.getLogger("lm_eval.stance")
+from lm_eval_stance.evaluation.settings import ALLOW_LEAK, ALLOW_MISMATCH
+from lm_eval_stance.evaluation.task import Task, logger
 
 _UNKNOWN = "its training data is unknown, so it may have seen these rows"
 
 
-def check_adapters(
-    task_name: str, rows: Sequence[Row], model: HarnessModel, metadata: Mapping[str, Any]
-) -> list[dict[str, object]]:
-    """What the results record of each adapter. `rows` are all the task's, whatever the limit."""
-    may_leak, may_mismatch = is_set(metadata, ALLOW_LEAK), is_set(metadata, ALLOW_MISMATCH)
-    adapters = running_adapters(model.backend)
-    recorded: list[dict[str, object]] = []
-    for adapter in adapters:
-        leaked = _leaked(rows, adapter.record) if adapter.record else None
-        if leaked and not may_leak:
-            raise StanceError(
-                f"{task_name} cannot score the adapter {adapter.name}, which trained on the posts "
-                f"of {leaked:,} of its {len(rows):,} rows. {_clean_tasks(adapters)} "
-                f"{_override(ALLOW_LEAK)}"
-            )
-        problem = mismatch(adapter, model)
-        if problem and not may_mismatch:
-            raise StanceError(f"{problem} {_override(ALLOW_MISMATCH)}")
-        if model.backend.rank == 0 and (leaked or problem or not adapter.training_data_known):
-            caveat = f"it trained on {leaked:,} of the rows" if leaked else problem or _UNKNOWN
-            logger.warning("%s with the adapter %s: %s", task_name, adapter.name, caveat)
-        recorded.append(
-            {
-                "name": adapter.name,
-                "weights_hash": adapter.weights_hash,
-                "training_data": "known" if adapter.training_data_known else "unknown",
-                "trained_on": list(adapter.record.data_hashes) if adapter.record else None,
-                "leaked_rows": leaked,
-                "mismatch": problem,
-            }
+def check_leaks(name: str, task: Task, predictor: Predictor, *, warns: bool) -> int:
+    """How many of the task's rows the predictor has seen, whatever the limit."""
+    identity, overrides, rows = predictor.identity, task.settings.overrides, task.splits.test
+    adapters = " + ".join(adapter.name for adapter in identity.adapters)
+    who = f"the adapter {adapters}" if adapters else identity.model
+    leaked = _leaked(rows, predictor)
+    if leaked and ALLOW_LEAK not in overrides:
+        raise StanceError(
+            f"{name} cannot score {who}, which trained on the posts of {leaked:,} of its "
+            f"{len(rows):,} rows. {_clean_tasks(predictor)} {_override(ALLOW_LEAK)}"
         )
-    return recorded
+    caveats = [adapter.mismatch for adapter in identity.adapters if adapter.mismatch]
+    if caveats and ALLOW_MISMATCH not in overrides:
+        raise StanceError(f"{caveats[0]} {_override(ALLOW_MISMATCH)}")
+    if leaked:
+        caveats.insert(0, f"it trained on {leaked:,} of the rows")
+    if "unknown" in (identity.training_data, *(each.training_data for each in identity.adapters)):
+        caveats.append(_UNKNOWN)
+    if caveats and warns:
+        logger.warning("%s with %s: %s", name, who, caveats[0])
+    return leaked
 
 
-def _leaked(rows: Iterable[Row], record: TrainingRecord) -> int:
-    seen = record.seen
-    return sum(row.text in seen for row in rows)
+def _leaked(rows: Iterable[Row], predictor: Predictor) -> int:
+    return sum(row.text in predictor.seen for row in rows)
 
 
-def _clean_tasks(adapters: Sequence[Adapter]) -> str:
-    records = [adapter.record for adapter in adapters if adapter.record]
-
-    def is_clean(name: str, record: TrainingRecord) -> bool:
-        if name in record.held_out or name in record.data_hashes:
-            return name in record.held_out
+def _clean_tasks(predictor: Predictor) -> str:
+    trained_on = {name for each in predictor.identity.adapters for name in each.trained_on or ()}
+    clean = [
+        f"stance_{name}_*"
+        for name, dataset in DATASETS.items()
         # Data that is not here cannot be vouched for, and is not worth a download.
-        present = store.status(DATASETS[name], store.data_folder()) == "present"
-        return present and not _leaked(load_splits(DATASETS[name]).test, record)
-
-    clean = [name for name in DATASETS if all(is_clean(name, record) for record in records)]
+        if name not in trained_on
+        and store.is_present(dataset)
+        and not _leaked(load_splits(dataset).test, predictor)
+    ]
     if not clean:
         return "No dataset on this machine is clean; `stance data list` shows the others."
-    return f"Clean tasks: {', '.join(f'stance_{name}_*' for name in clean)}."
+    return f"Clean tasks: {', '.join(clean)}."
 
 
 def _override(key: str) -> str:

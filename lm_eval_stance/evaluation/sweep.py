@@ -1,30 +1,26 @@
-"""Runs models on tasks through lm-eval, one result file a task, and skips what is finished."""
+"""Runs models on tasks, one result file a task, and skips what is finished."""
 
 import gc
 import json
-import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import lm_eval
-from accelerate.utils.memory import clear_device_cache
-from lm_eval.api.model import LM
-from lm_eval.loggers import EvaluationTracker
-from lm_eval.utils import sanitize_model_name
-
-from lm_eval_stance.backends.loading import ModelSpec
-from lm_eval_stance.backends.processes import launched
-from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.backends.processes import Processes
+from lm_eval_stance.backends.spec import ModelSpec
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.files import check_writable_folder
 from lm_eval_stance.core.hashing import content_hash
-from lm_eval_stance.core.secrets import without_secrets
-from lm_eval_stance.datasets.splits import data_hash, load_splits
-from lm_eval_stance.evaluation import settings
-from lm_eval_stance.evaluation.task_names import TaskName, task_manager, task_version
+from lm_eval_stance.core.records import TASK_VERSION
+from lm_eval_stance.datasets.splits import load_splits
+from lm_eval_stance.evaluation.leaks import check_leaks
+from lm_eval_stance.evaluation.result_files import write_run
+from lm_eval_stance.evaluation.settings import TaskSettings
+from lm_eval_stance.evaluation.task import Task
+from lm_eval_stance.evaluation.task_names import TaskName
+from lm_eval_stance.predictors.kinds import Factory, kind_of
 from lm_eval_stance.prompts.wording import wording_hash
 
 _JOB_KEY = "stance_job"
@@ -33,128 +29,96 @@ _JOB_KEY = "stance_job"
 @dataclass(frozen=True)
 class Outcome:
     model: ModelSpec
-    task: str
+    task: TaskName
     results: Path | None = None
     error: str | None = None
 
 
-@dataclass
 class Sweep:
-    output: Path
-    limit: int | None = None
-    metadata: Mapping[str, Any] = field(default_factory=dict)
-    gen_kwargs: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        settings.check_keys(self.metadata)
-        settings.token_budgets(self.metadata, self.gen_kwargs, thinks=False, window=None)
-        self._wording_hash = wording_hash(settings.chosen_wording(self.metadata))
-        self._data: dict[str, tuple[int, str]] = {}
+    def __init__(self, output: Path, limit: int | None, settings: TaskSettings) -> None:
+        self.output, self.limit, self.settings = output, limit, settings
+        self._tasks: dict[str, Task] = {}
         self._finished: dict[str, Path] = {}
-        for path in sorted(self.output.glob("[!.]*/results_*.json")):
+        for path in sorted(output.glob("[!.]*/results_*.json")):
             with suppress(OSError, ValueError, KeyError, TypeError):  # not ours, or not whole
                 self._finished[json.loads(path.read_bytes())["config"][_JOB_KEY]] = path
 
-    def finished(self, model: ModelSpec, task: TaskName) -> Path | None:
-        return self._finished.get(self._job(model, task))
+    def task(self, dataset_name: str) -> Task:
+        if dataset_name not in self._tasks:
+            dataset = self.settings.dataset(dataset_name)
+            self._tasks[dataset_name] = Task(dataset, load_splits(dataset), self.settings)
+        return self._tasks[dataset_name]
 
-    def run(self, models: Sequence[ModelSpec], tasks: Sequence[TaskName]) -> list[Outcome]:
-        for task in tasks:  # missing data would fail every model, so it is refused first
-            self._rows_and_hash(task.dataset)
+    def status(self, model: ModelSpec, names: Sequence[TaskName]) -> dict[TaskName, Path | None]:
+        """The model's tasks, each with its results if it is finished."""
+        if scheme := kind_of(model).SCHEME:  # it has no prompts, so it runs once on each dataset
+            names = [TaskName(name.dataset, scheme) for name in names]
+        return {name: self._finished.get(self._job(model, name)) for name in names}
+
+    def run(self, models: Sequence[ModelSpec], names: Sequence[TaskName]) -> list[Outcome]:
+        for name in names:  # missing data would fail every model, so it is refused first
+            self.task(name.dataset)
         check_writable_folder(self.output)
-        launched()
-        outcomes = []
-        for model in {content_hash(each.identity): each for each in models}.values():
-            outcomes += self._run_model(model, tasks)
+        processes, outcomes = Processes(), []
+        for model in {content_hash(each.fingerprint): each for each in models}.values():
+            outcomes += list(self._run_model(model, names, processes))
             gc.collect()  # the next model needs this one's memory
-            clear_device_cache()
         return outcomes
 
-    def _run_model(self, model: ModelSpec, tasks: Sequence[TaskName]) -> list[Outcome]:
-        done = {task: self.finished(model, task) for task in tasks}
-        outcomes = [Outcome(model, task.name, path) for task, path in done.items() if path]
-        pending = [task for task, path in done.items() if not path]
-        _say(f"{model.label}: {len(outcomes)} tasks finished earlier, {len(pending)} to run")
-        if not pending:
-            return outcomes
+    def _run_model(
+        self, model: ModelSpec, names: Sequence[TaskName], processes: Processes
+    ) -> Iterator[Outcome]:
+        pending = list(names)
         try:
-            lm = model.load()
-            model.chat(lm)
+            status = self.status(model, names)
+            pending = [name for name, path in status.items() if not path]
+            yield from (Outcome(model, name, path) for name, path in status.items() if path)
+            done = len(status) - len(pending)
+            _say(f"{model.label}: {done} tasks finished earlier, {len(pending)} to run")
+            if not pending:
+                return
+            make = kind_of(model).load(model)
         except StanceError as error:
-            return outcomes + [Outcome(model, task.name, error=str(error)) for task in pending]
-        for number, task in enumerate(pending, 1):
-            _say(f"{model.label}: {task.name} ({number} of {len(pending)})")
+            yield from (Outcome(model, name, error=str(error)) for name in pending)
+            return
+        for number, name in enumerate(pending, 1):
+            _say(f"{model.label}: {name} ({number} of {len(pending)})")
             try:
-                outcomes.append(Outcome(model, task.name, self._evaluate(lm, model, task)))
-            except Exception as error:
-                if isinstance(error, StanceError):
-                    reason = str(error)
-                else:
-                    reason = f"{type(error).__name__}: {one_line(error)}"
-                if lm.world_size > 1:  # the other processes would wait for this one for ever
-                    raise StanceError(f"{model.label}, {task.name}: {reason}") from error
-                _say(f"{model.label}: {task.name} failed: {reason}")
-                outcomes.append(Outcome(model, task.name, error=reason))
-        return outcomes
+                with explained("The model failed"):
+                    results = self._evaluate(make, model, name, processes)
+            except StanceError as error:
+                if processes.count > 1:  # the others would wait for this one for ever
+                    raise StanceError(f"{model.label}, {name}: {error}") from error
+                _say(f"{model.label}: {name} failed: {error}")
+                yield Outcome(model, name, error=str(error))
+            else:
+                yield Outcome(model, name, results)
 
-    def _evaluate(self, lm: LM, model: ModelSpec, task: TaskName) -> Path | None:
-        job, model_args = self._job(model, task), without_secrets(model.model_args)
-        tracker = EvaluationTracker()
-        results = lm_eval.simple_evaluate(
-            lm,
-            model_args=model_args,
-            tasks=[task.name],
-            task_manager=task_manager(model_args | dict(self.metadata)),
-            limit=self.limit,
-            batch_size=model.batch_size,
-            device=model.device,
-            gen_kwargs=dict(self.gen_kwargs),
-            apply_chat_template=model.apply_chat_template,
-            evaluation_tracker=tracker,
-        )
-        if results is None:  # not the main process
+    def _evaluate(
+        self, make: Factory, model: ModelSpec, name: TaskName, processes: Processes
+    ) -> Path | None:
+        task, count = self.task(name.dataset), processes.count
+        predictor = make(task.method(name.scheme))
+        leaked = check_leaks(str(name), task, predictor, warns=processes.is_main)
+        posts = [row.post for row in task.splits.test[: self.limit]]
+        shares = processes.gather(predictor.predict(posts[processes.rank :: count]))
+        if not processes.is_main:
             return None
-        results["config"] |= {"model": model.backend, _JOB_KEY: job}
-        tracker.general_config_tracker.model_source = model.backend
-        return self._save(tracker, results, model, task)
+        predictions = [shares[row % count][row // count] for row in range(len(posts))]
+        config = {"model_args": model.model_args, "gen_kwargs": self.settings.gen_kwargs}
+        asked = {"limit": self.limit, "batch_size": model.batch_size, "device": model.device}
+        asked |= {_JOB_KEY: self._job(model, name)}
+        return write_run(
+            self.output, name, task, predictor, predictions, leaked=leaked, config=config | asked
+        )
 
-    def _save(self, tracker: Any, results: Any, model: ModelSpec, task: TaskName) -> Path:
-        """The results file arrives last, so it only ever stands beside whole samples."""
-        samples = results.pop("samples")
-        folder = self.output / sanitize_model_name(model.adapter or model.name).lstrip(".")[-200:]
-        staging = self.output / f".writing-{results['config'][_JOB_KEY][:16]}"
-        shutil.rmtree(staging, ignore_errors=True)  # what a kill left
-        try:
-            tracker.output_path = str(staging / "results.json")
-            tracker.save_results_aggregated(results, samples)
-            tracker.save_results_samples(task.name, samples[task.name])
-            written = sorted(staging.iterdir(), reverse=True)
-            # lm-eval only logs a failure to write.
-            if len(written) < 2 or _count_lines(written[0]) != len(samples[task.name]):
-                raise StanceError(f"Could not write the results to {self.output}. Is it full?")
-            folder.mkdir(exist_ok=True)
-            return [path.rename(folder / path.name) for path in written][-1]
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-
-    def _job(self, model: ModelSpec, task: TaskName) -> str:
+    def _job(self, model: ModelSpec, name: TaskName) -> str:
         """Equal for two runs that would give the same result."""
-        rows, data = self._rows_and_hash(task.dataset)
-        metadata = dict(self.metadata) | {"stance_wording": self._wording_hash}
-        scored = min(rows, self.limit or rows)
-        facts = [task.name, task_version(), data, scored, metadata, dict(self.gen_kwargs)]
-        return content_hash([model.identity, *facts])
-
-    def _rows_and_hash(self, dataset: str) -> tuple[int, str]:
-        if dataset not in self._data:
-            splits = load_splits(settings.chosen_dataset(dataset, self.metadata))
-            self._data[dataset] = len(splits.test), data_hash(splits)
-        return self._data[dataset]
-
-
-def _count_lines(path: Path) -> int:
-    with path.open("rb") as file:
-        return sum(line.endswith(b"\n") for line in file)
+        task, settings = self.task(name.dataset), self.settings
+        metadata = settings.metadata | {"stance_wording": wording_hash(settings.wording)}
+        scored = len(task.splits.test[: self.limit])
+        facts = [str(name), TASK_VERSION, task.data_hash, scored, metadata, settings.gen_kwargs]
+        return content_hash([model.fingerprint, *facts])
 
 
 def _say(message: str) -> None:

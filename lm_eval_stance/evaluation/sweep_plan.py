@@ -1,11 +1,13 @@
 """A sweep file: which models to run on which tasks."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PositiveInt
 
-from lm_eval_stance.backends.loading import ModelSpec, parse_pairs
+from lm_eval_stance.backends.arguments import parse_pairs
+from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.settings_files import Settings, read_yaml, validated
 
@@ -57,20 +59,19 @@ class Plan(Settings):
     gen_kwargs: Pairs = {}
 
     def specs(self) -> list[ModelSpec]:
-        return [
-            ModelSpec(
+        specs = []
+        for each in self.models:
+            chat = each.apply_chat_template
+            base = ModelSpec(
                 each.model,
                 each.backend or self.backend,
                 self.model_args | each.model_args,
-                adapter,
-                self.apply_chat_template if chat is None else chat,
-                each.batch_size or self.batch_size,
-                self.device,
+                apply_chat_template=self.apply_chat_template if chat is None else chat,
+                batch_size=each.batch_size or self.batch_size,
+                device=self.device,
             )
-            for each in self.models
-            for chat in [each.apply_chat_template]
-            for adapter in (None, *each.adapters)
-        ]
+            specs += [replace(base, adapter=adapter) for adapter in (None, *each.adapters)]
+        return specs
 
 
 def load_plan(name: str | None, flags: dict[str, Any]) -> Plan:

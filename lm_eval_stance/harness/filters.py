@@ -1,18 +1,48 @@
-"""The filters, which run a scheme's later steps and give each row's record as JSON."""
+"""The filters, which run a scheme's later steps and give each row's record."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import astuple
 from typing import Any
 
 from lm_eval.api.filter import Filter
 
-from lm_eval_stance.core.metrics import calibrate, most_likely
-from lm_eval_stance.harness.task_run import TaskRun
-from lm_eval_stance.prompts.language_model import Reply
-from lm_eval_stance.prompts.runner import Transcript
+from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.core.calibration import Calibration
+from lm_eval_stance.core.prediction import Prediction
+from lm_eval_stance.evaluation.scoring import sample_record
+from lm_eval_stance.evaluation.task import Tally
+from lm_eval_stance.prompts.runner import SchemeRun
 
-FORMAT_VERSION = 1
+
+class TaskRun:
+    """A scheme whose first step lm-eval sends. The filters share it, so no step runs twice."""
+
+    def __init__(self, scheme_run: SchemeRun, model: HarnessModel) -> None:
+        self._scheme_run, self._model = scheme_run, model
+        self._first_step = scheme_run.next_request()
+        self.requests = model.requests(self._first_step)
+        self.predictions: list[Prediction] = []
+
+    def finish(self, responses: Sequence[Sequence[Any]]) -> list[Prediction]:
+        if not self.predictions:
+            # A request that padded this process's share has more than one response.
+            first = [each[0] for each in responses]
+            self._scheme_run.record(self._model.replies(self._first_step, self.requests, first))
+            self.predictions = self._scheme_run.finish()
+        return self.predictions
+
+    def tally(self) -> Tally:
+        shares = self.from_all_processes([astuple(Tally.of(self.predictions))])
+        return Tally(*map(sum, zip(*shares, strict=True)))
+
+    def from_all_processes(self, items: list[Any]) -> list[Any]:
+        """All processes must call this, in the same order."""
+        lm = self._model.backend
+        if lm.world_size == 1:
+            return items
+        # lm-eval can only gather to one process at a time.
+        gathered = [lm.gather_object(items, dst=rank) for rank in range(lm.world_size)]
+        return [item for share in gathered[lm.rank] for item in share]
 
 
 class StanceFilter(Filter):  # type: ignore[misc]
@@ -20,41 +50,17 @@ class StanceFilter(Filter):  # type: ignore[misc]
         self._run = run
 
     def apply(self, resps: Sequence[Sequence[Any]], docs: object) -> Iterator[str]:
-        transcripts = self._judged(self._run.transcripts(resps))
-        for transcript in transcripts:
-            # A string, because lm-eval logs a filtered response with `str`.
-            yield json.dumps(_record(transcript))
+        predictions = self._judged(self._run.finish(resps))
+        for prediction in predictions:
+            yield sample_record(prediction)
             # Where a row has a request for each answer word, the first carries the record.
-            yield from [""] * (len(resps) // len(transcripts) - 1)
+            yield from [""] * (len(resps) // len(predictions) - 1)
 
-    def _judged(self, transcripts: list[Transcript]) -> list[Transcript]:
-        return transcripts
+    def _judged(self, predictions: list[Prediction]) -> list[Prediction]:
+        return predictions
 
 
 class CalibratedFilter(StanceFilter):
-    def _judged(self, transcripts: list[Transcript]) -> list[Transcript]:
-        plain = [each.probabilities for each in transcripts if each.probabilities]
-        mean = self._run.mean_probabilities(plain)
-        calibrated = (calibrate(probabilities, mean) for probabilities in plain)
-        return [
-            replace(transcript, probabilities=probabilities, label=most_likely(probabilities))
-            for transcript, probabilities in zip(transcripts, calibrated, strict=True)
-        ]
-
-
-def _record(transcript: Transcript) -> dict[str, object]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "label": transcript.label,
-        "probabilities": transcript.probabilities,
-        "shortened": transcript.shortened,
-        "steps": [
-            {"name": name, "prompt": step.prompt}
-            | (
-                {"output": step.output}
-                if isinstance(step, Reply)
-                else {"log_likelihoods": step.by_word}
-            )
-            for name, step in transcript.steps.items()
-        ],
-    }
+    def _judged(self, predictions: list[Prediction]) -> list[Prediction]:
+        own = [each.probabilities for each in predictions]
+        return list(map(Calibration(self._run.from_all_processes(own)).apply, predictions))

@@ -1,35 +1,32 @@
 """The class behind every stance task's YAML file."""
 
 import inspect
-from dataclasses import asdict, replace
-from functools import cached_property, partial
+import json
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from lm_eval.api.filter import FilterEnsemble
 from lm_eval.api.model import LM
 from lm_eval.api.task import ConfigurableTask
 
+from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.chat import Chat
-from lm_eval_stance.backends.checks import check_likelihoods
 from lm_eval_stance.backends.model import HarnessModel
-from lm_eval_stance.backends.training_record import RESULT_VERSION
-from lm_eval_stance.backends.traits import compute_dtype, special_tokens
 from lm_eval_stance.core.errors import StanceError, print_uncaught_plainly
 from lm_eval_stance.core.hashing import content_hash
-from lm_eval_stance.core.metrics import METRICS, Scorer
+from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.core.posts import Row
-from lm_eval_stance.core.secrets import protect, without_secrets
-from lm_eval_stance.datasets.gold_file import CUSTOM
-from lm_eval_stance.datasets.splits import data_hash, load_splits, to_dataset_dict
-from lm_eval_stance.evaluation import settings
-from lm_eval_stance.evaluation.leaks import check_adapters
-from lm_eval_stance.harness import scoring
+from lm_eval_stance.core.secrets import without_secrets
+from lm_eval_stance.datasets.splits import load_splits, to_dataset_dict
+from lm_eval_stance.evaluation import scoring
+from lm_eval_stance.evaluation.leaks import check_leaks
+from lm_eval_stance.evaluation.settings import TaskSettings
+from lm_eval_stance.evaluation.task import Task
+from lm_eval_stance.harness.filters import TaskRun
 from lm_eval_stance.harness.plugin import version_problem
-from lm_eval_stance.harness.task_run import TaskRun
-from lm_eval_stance.prompts.render import Renderer
-from lm_eval_stance.prompts.runner import SchemeRun
-from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.prompts.wording import wording_hash
+from lm_eval_stance.predictors.prompted import PromptedPredictor
+from lm_eval_stance.prompts.schemes import steps_of
 
 # lm-eval options that would be recorded in the results, yet have no effect on a scheme.
 _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")
@@ -46,32 +43,20 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             raise StanceError(
                 f"Stance tasks take their prompts from stance_wording, not {unused[0]}."
             )
-        settings.check_keys(config["metadata"])
-        self._model_args = settings.model_args(config["metadata"])
-        protect(self._model_args)
-        config["metadata"] = without_secrets(config["metadata"])
-        self._scheme_name = config.pop("scheme")
-        self._scheme = SCHEMES[self._scheme_name]
-        self._likelihood = config.pop("likelihood", False)
-        self._source = settings.chosen_dataset(config["dataset_name"], config["metadata"])
-        self._wording = settings.chosen_wording(config["metadata"])
-        self._splits = load_splits(self._source)
-        self._record: dict[str, object] = {}
+        self._scheme = config.pop("scheme") + ("_ll" if config.pop("likelihood", False) else "")
+        settings = TaskSettings(config["metadata"], {})
+        dataset = settings.dataset(config["dataset_name"])
+        self._task = Task(dataset, load_splits(dataset), settings)
         self._run: TaskRun | None = None
-        if self._source.name == CUSTOM:
-            config["metadata"] = config["metadata"] | {
-                "stance_words": f"{self._source.words.agree}/{self._source.words.disagree}",
-                "stance_target_field": self._source.target_field,
-            }
-        super().__init__(config=config)
+        super().__init__(config=config | {"metadata": without_secrets(config["metadata"])})
 
     def download(self, *_args: Any, **_kwargs: Any) -> None:
-        self.dataset = to_dataset_dict(self._splits)
+        self.dataset = to_dataset_dict(self._task.splits)
 
     def doc_to_text(self, doc: dict[str, Any], *_args: Any) -> str:
         """The first step's prompt, before anything that depends on the model."""
-        renderer, step = self._renderer(set()), self._scheme[0]
-        return renderer.render(step, renderer.free_texts(step, _row(doc).post, {}))
+        renderer = self._task.method(self._scheme).renderer()
+        return renderer.first_prompt(steps_of(self._scheme), _row(doc).post)
 
     def doc_iterator(self, *, samples: list[int] | None = None, **kwargs: Any) -> Any:
         # lm-eval searches `samples` for every row.
@@ -96,83 +81,52 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         docs = list(
             self.doc_iterator(rank=rank, limit=limit, world_size=world_size, samples=samples)
         )
+        # Only now are --gen_kwargs known, and any change that `process_docs` makes to the rows.
+        settings = TaskSettings(self._task.settings.metadata, self.config.generation_kwargs or {})
+        splits = replace(self._task.splits, test=tuple(map(_row, self.eval_docs.to_list())))
+        task = self._task = Task(self._task.dataset, splits, settings)
 
-        metadata, gen_kwargs = self.config.metadata, self.config.generation_kwargs or {}
-        model = HarnessModel(
-            _running_lm(),
-            Chat(chat_template, system_instruction),
-            task_name=self.task_name,
-            gen_kwargs=settings.decoding_settings(gen_kwargs),
-            model_args=self._model_args,
-        )
-        all_rows = tuple(map(_row, self.eval_docs.to_list()))
-        adapters = check_adapters(self.task_name, all_rows, model, metadata)
-        if self._likelihood:
-            check_likelihoods(model.backend, model.thinking)
-        budgets = settings.token_budgets(
-            metadata, gen_kwargs, model.thinking.expected, model.window
-        )
-        scheme_run = SchemeRun(
-            self._scheme,
-            self._renderer(special_tokens(model.backend)),
-            model,
-            [_row(doc).post for _, doc in docs],
-            budgets,
-            likelihood=self._likelihood,
-        )
-        self._run = TaskRun(self.task_name, scheme_run, model)
-
+        lm, chat = _running_lm(), Chat(chat_template, system_instruction)
+        spec = traits.spec_of(lm, settings.model_args)
+        model = HarnessModel(lm, chat, spec, task_name=self.task_name, gen_kwargs=settings.decoding)
+        predictor = PromptedPredictor(model, task.method(self._scheme))
+        leaked = check_leaks(self.task_name, task, predictor, warns=rank == 0)
+        samples_hash = content_hash(samples) if samples else None
+        self._describe = partial(task.metadata, predictor, leaked=leaked, samples_hash=samples_hash)
+        self._run = TaskRun(predictor.start([_row(doc).post for _, doc in docs]), model)
+        self._is_main = rank == 0
         self._instances = self._run.requests
         per_row = len(self._instances) // len(docs)
         for index, request in enumerate(self._instances):
             request.doc_id, request.doc = docs[index // per_row]
-        self._record = {
-            "format_version": RESULT_VERSION,
-            "dataset": self._source.name,
-            "stances": self._scorer.stances,
-            "scheme": self._scheme_name,
-            "likelihood": self._likelihood,
-            "data_hash": data_hash(replace(self._splits, test=all_rows)),
-            "wording_hash": wording_hash(self._wording),
-            "answer_tokens": budgets.answer,
-            "reasoning_tokens": budgets.reasoning,
-            "dtype": compute_dtype(model.backend),
-            "samples_hash": content_hash(samples) if samples else None,
-            "adapters": adapters,
-            "overrides": [key for key in settings.OVERRIDES if settings.is_set(metadata, key)],
-        }
 
     def apply_filters(self) -> None:
         for ensemble in self._filters:
             filters = [partial(make_filter, run=self._run) for make_filter in ensemble.filters]
             FilterEnsemble(ensemble.name, filters).apply(self._instances)
         if self._run is not None:
-            self.config.metadata[settings.RECORD_KEY] = self._record | asdict(self._run.tally)
-            self._run = None  # its transcripts take as much memory again as the records
+            tally = self._run.tally()
+            if self._is_main:
+                tally.warn(self.task_name, self._run.predictions)
+            self.config.metadata = self._describe(tally)
+            # The predictions take as much memory again as the records, and the model far more.
+            del self._describe
+            self._run = None
 
     def process_results(self, doc: dict[str, Any], results: list[str]) -> dict[str, Any]:
         if "bypass" in self._metric_fn_list:  # --predict_only
             return {"bypass": None}
-        return scoring.process_results(doc, results)
+        return scoring.row_values(doc["text"], (doc["label"], json.loads(results[0])["label"]))
 
     def aggregation(self) -> dict[str, Any]:
-        return {**super().aggregation(), **scoring.aggregations(self._scorer)}
+        return {**super().aggregation(), **scoring.aggregations(self._task.scorer)}
 
     def higher_is_better(self) -> dict[str, bool]:
         return {**super().higher_is_better(), **dict.fromkeys(METRICS, True)}
 
-    @cached_property
-    def _scorer(self) -> Scorer:
-        """For all of the dataset's stances, whichever of them a limit leaves."""
-        return Scorer.of(self.eval_docs["label"][:])
-
-    def _renderer(self, tokens_to_defuse: set[str]) -> Renderer:
-        field, words = self._source.target_field, self._source.words
-        return Renderer(self._wording, field, words, self._splits.fewshot, tokens_to_defuse)
-
     def _check_shots(self) -> None:
-        shows_any = any(step.shows_demonstrations for step in self._scheme)
-        shots = len(self._splits.fewshot) if shows_any else 0
+        shows_any = any(step.shows_demonstrations for step in steps_of(self._scheme))
+        shots = len(self._task.splits.fewshot) if shows_any else 0
         if self.config.num_fewshot not in (None, shots):
             raise StanceError(
                 f"{self.task_name} always shows {shots} demonstrations, and cannot show "

@@ -1,47 +1,41 @@
-"""Finished chunks of rows, in an SQLite file beside the output, so that a kill loses only one."""
+"""Each post's votes, in an SQLite file beside the output, so that a kill loses only a batch."""
 
+import hashlib
 import json
 import sqlite3
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.prediction import OK, UNREADABLE, Prediction
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.settings_files import changed_settings
-from lm_eval_stance.labelling.labeller import Result, Vote
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.labelling.votes import Votes
+from lm_eval_stance.tables.settings import TableRow
 
 FORMAT_VERSION = 2
 _TABLES = (
     "facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "jobs (id INTEGER PRIMARY KEY, settings TEXT NOT NULL, chunk_rows INTEGER NOT NULL)",
-    "saved (job INTEGER, number INTEGER, posts_hash TEXT, task_version INTEGER NOT NULL,"
-    " results TEXT NOT NULL, PRIMARY KEY (job, number))",
+    "jobs (id INTEGER PRIMARY KEY, settings TEXT NOT NULL)",
+    "votes (job INTEGER, key BLOB, votes TEXT NOT NULL, PRIMARY KEY (job, key)) WITHOUT ROWID",
 )
+_VERSION_1_JOB = 0  # whose votes are kept by row number, and hold for the input that it names
 
 
 def progress_file(output: Path) -> Path:
     return output.with_name(f"{output.name}.progress")
 
 
-@dataclass(frozen=True)
-class SavedJob:
-    id: int
-    chunk_rows: int
-
-
-@dataclass(frozen=True)
-class Chunk:
-    results: list[Result]
-    task_version: int
+def post_digest(post: Post) -> bytes:
+    return hashlib.sha256(json.dumps([post.text, post.target, post.context]).encode()).digest()[:16]
 
 
 class Progress:
     """Several processes may have it open. A job that `--overwrite` begins stands beside the old
-    one, whose rows stay until an output is whole."""
+    one, whose votes stay until an output is whole."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -50,53 +44,50 @@ class Progress:
             self._run("BEGIN IMMEDIATE")
             for table in _TABLES:
                 self._run(f"CREATE TABLE IF NOT EXISTS {table}")
-            stored = self._run("SELECT name, value FROM facts")
-            facts = {name: json.loads(value) for name, value in stored}
+            facts = {name: json.loads(value) for name, value in self._run("SELECT * FROM facts")}
             if facts.get("format_version", 0) > FORMAT_VERSION:
                 raise StanceError(f"A later release wrote {path}. Upgrade lm_eval_stance.")
             if facts.get("format_version") == 1:
                 self._migrate(facts)
             self._run("INSERT OR IGNORE INTO facts VALUES ('format_version', ?)", FORMAT_VERSION)
 
+    def jobs(self) -> dict[int, dict[str, Any]]:
+        """The settings of those that have work saved."""
+        query = "SELECT * FROM jobs WHERE EXISTS (SELECT 1 FROM votes WHERE job = id)"
+        return {job: json.loads(settings) for job, settings in self._run(query)}
+
     def check(self, settings: Mapping[str, Any]) -> None:
         """Refuses settings under which none of the saved work could be resumed."""
-        stored = self._run("SELECT settings FROM jobs WHERE id IN (SELECT job FROM saved)")
-        changes = [changed_settings(json.loads(each), settings) for (each,) in stored]
+        changes = [_changes(stored, settings) for stored in self.jobs().values()]
         if changes and all(changes):
             raise StanceError(
                 f"{self.path} holds a job whose {min(changes, key=len)[0]} was different. Put that "
                 "back to resume it, or pass --overwrite to start again."
             )
 
-    def job(self, settings: Mapping[str, Any], chunk_rows: int) -> SavedJob:
+    def job(self, settings: Mapping[str, Any]) -> int:
         """The one with these settings, which is added if it is new."""
-        for number, stored, size in self._run("SELECT id, settings, chunk_rows FROM jobs"):
-            if not changed_settings(json.loads(stored), settings):
-                return SavedJob(number, size)
-        self._run("INSERT INTO jobs VALUES (NULL, ?, ?)", json.dumps(settings), chunk_rows)
-        return self.job(settings, chunk_rows)
+        for job, stored in self._run("SELECT * FROM jobs"):
+            if not _changes(json.loads(stored), settings):
+                return int(job)
+        self._run("INSERT INTO jobs VALUES (NULL, ?)", json.dumps(settings))
+        return self.job(settings)
 
-    def finished(self, job: SavedJob) -> set[int]:
-        return {number for (number,) in self._run("SELECT number FROM saved WHERE job = ?", job.id)}
+    def save(self, job: int, votes_by_post: Mapping[Post, Votes]) -> None:
+        with self._database:
+            self._run("BEGIN IMMEDIATE")
+            for post, votes in votes_by_post.items():
+                self._put(job, post_digest(post), [_stored(vote) for vote in votes])
 
-    def save(self, job: SavedJob, number: int, posts: Sequence[Post], chunk: Chunk) -> None:
-        values = (_posts_hash(posts), chunk.task_version, json.dumps(chunk.results))
-        self._run("REPLACE INTO saved VALUES (?, ?, ?, ?, ?)", job.id, number, *values)
+    def load(self, job: int, row: TableRow) -> Votes | None:
+        query = "SELECT votes FROM votes WHERE job = ? AND key = ?"
+        found = self._run(query, job, row.number) if job == _VERSION_1_JOB else None
+        found = found or self._run(query, job, post_digest(row.post))
+        return [_vote(*each) for each in json.loads(found[0][0])] if found else None
 
-    def load(self, job: SavedJob, number: int, posts: Sequence[Post]) -> Chunk | None:
-        """None unless it was saved for these very posts."""
-        query = "SELECT posts_hash, task_version, results FROM saved WHERE job = ? AND number = ?"
-        for posts_hash, task_version, text in self._run(query, job.id, number):
-            results = [
-                each if isinstance(each, str) else [Vote(*vote) for vote in each]
-                for each in json.loads(text)
-            ]
-            if posts_hash in (None, _posts_hash(posts)) and len(results) == len(posts):
-                return Chunk(results, task_version)
-        return None
-
-    def has_work(self) -> bool:
-        return bool(self._run("SELECT 1 FROM saved LIMIT 1"))
+    def rows_from_version_1(self, job: int) -> int:
+        query = "SELECT count(*) FROM votes WHERE job = ? AND typeof(key) = 'integer'"
+        return int(self._run(query, job)[0][0])
 
     def close(self) -> None:
         self._database.close()
@@ -105,19 +96,40 @@ class Progress:
         # Read to the end: a cursor that is left open holds a lock.
         return self._database.execute(statement, values).fetchall()
 
+    def _put(self, job: int, key: bytes | int, votes: list[list[Any]]) -> None:
+        self._run("REPLACE INTO votes VALUES (?, ?, ?)", job, key, json.dumps(votes))
+
     def _migrate(self, facts: dict[str, Any]) -> None:
-        """Version 1 held one job, and tied its chunks only to the hash of the whole input."""
         self._run("PRAGMA secure_delete = ON")  # its model's arguments may hold a key
-        if "chunk_rows" in facts:
-            asked = without_secrets(facts.get("asked", {}))
-            version = asked.pop("task_version", 1)
-            loaded = {f"loaded {name}": fact for name, fact in facts.get("loaded", {}).items()}
-            job = self.job(asked | loaded, facts["chunk_rows"])
-            copy = "INSERT INTO saved SELECT ?, number, NULL, ?, results FROM chunks"
-            self._run(copy, job.id, version)
+        loaded = {name: facts.get("loaded", {}).get(name) for name in ("revision", "adapters")}
+        if loaded["adapters"] is not None:
+            loaded["adapters"] = [each["weights_hash"] for each in loaded["adapters"]]
+        settings = json.dumps(without_secrets(facts.get("asked", {})) | loaded)
+        self._run("INSERT INTO jobs VALUES (?, ?)", _VERSION_1_JOB, settings)
+        for (number,) in self._run("SELECT number FROM chunks"):
+            ((text,),) = self._run("SELECT results FROM chunks WHERE number = ?", number)
+            for row, result in enumerate(json.loads(text), number * facts["chunk_rows"] + 1):
+                if isinstance(result, str):
+                    votes = [_stored(Prediction(None, result))]
+                else:
+                    votes = [[*vote, OK if vote[0] else UNREADABLE] for vote in result]
+                self._put(_VERSION_1_JOB, row, votes)
         self._run("DROP TABLE chunks")
         self._run("DELETE FROM facts")
 
 
-def _posts_hash(posts: Sequence[Post]) -> str:
-    return content_hash([(post.text, post.target, post.context) for post in posts])
+def _changes(stored: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """An earlier release stored fewer settings."""
+    return changed_settings(stored, {name: now[name] for name in now if name in stored})
+
+
+def _stored(vote: Prediction) -> list[Any]:
+    probabilities = vote.probabilities and list(vote.probabilities.values())
+    return [vote.stance, vote.word, probabilities, vote.shortened, vote.status]
+
+
+def _vote(
+    stance: Any, word: str, values: list[float] | None, shortened: bool, status: str
+) -> Prediction:
+    probabilities = dict(zip(STANCES, values, strict=True)) if values else None
+    return Prediction(stance, status, word, probabilities, shortened)

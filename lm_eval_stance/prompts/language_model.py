@@ -4,24 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from lm_eval_stance.core.prediction import Step
 
-@dataclass(frozen=True)
-class Reply:
-    prompt: str  # as sent, chat template and all
-    output: str  # as it came back
-    visible: str | None  # without the model's thinking; None if that never ended
-
-
-@dataclass(frozen=True)
-class Likelihoods:
-    prompt: str
-    by_word: dict[str, float]  # natural logarithms
+# A step as it went, and what a later one may read of its output: all but the thinking.
+Reply = tuple[Step, str]
 
 
 @dataclass(frozen=True)
 class Generation:
     """One step's prompts, to be continued."""
 
+    name: str
     prompts: Sequence[str]
     max_new_tokens: int
     stop: Sequence[str]
@@ -31,14 +24,13 @@ class Generation:
 class Scoring:
     """One step's prompts, each to be scored with every word."""
 
+    name: str
     prompts: Sequence[str]
     words: Sequence[str]
 
 
 class Model(Protocol):
-    def generate(self, request: Generation) -> list[Reply]: ...
-
-    def score(self, request: Scoring) -> list[Likelihoods]: ...
+    def run(self, request: Generation | Scoring) -> list[Reply]: ...
 
     def fits(self, prompt: str, new_tokens: int) -> bool:
         """Whether the model can read all of the prompt and still write that many tokens."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from lm_eval_stance.core.posts import Post, Row
 from lm_eval_stance.core.stances import AnswerWords
-from lm_eval_stance.prompts.schemes import Step
+from lm_eval_stance.prompts.schemes import Scheme, Step
 from lm_eval_stance.prompts.text import defuser, tidy
 from lm_eval_stance.prompts.wording import Wording, placeholders
 
@@ -51,6 +51,9 @@ class Renderer:
     def render(self, step: Step, texts: Mapping[str, str], shots: int | None = None) -> str:
         """The prompt, with the first `shots` demonstrations if the step shows any."""
         return self._fill(step.name, texts, demonstrations="\n\n".join(self.demonstrations[:shots]))
+
+    def first_prompt(self, scheme: Scheme, post: Post) -> str:
+        return self.render(scheme[0], self.free_texts(scheme[0], post, {}))
 
     def stop_strings(self, step: Step) -> list[str]:
         """How a new example would open, should a base model go on to write one."""

@@ -1,20 +1,24 @@
 """Runs a scheme's steps in order, each over all posts at once. Every scheme is run here."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
+from lm_eval_stance.core import prediction
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.metrics import Probabilities, most_likely, stance_probabilities
 from lm_eval_stance.core.posts import Post
-from lm_eval_stance.core.stances import Stance
-from lm_eval_stance.prompts.answers import extract_label
+from lm_eval_stance.core.prediction import Prediction, Probabilities, most_likely, normalised
+from lm_eval_stance.core.stances import STANCES, AnswerWords
+from lm_eval_stance.prompts.answers import read_answer
 from lm_eval_stance.prompts.fitting import FEWEST_CHARACTERS, fit_prompt
-from lm_eval_stance.prompts.language_model import Generation, Likelihoods, Model, Reply, Scoring
+from lm_eval_stance.prompts.language_model import Generation, Model, Reply, Scoring
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import Scheme, Step
 
 # Room for the longest answer word, even at one token a letter.
 _WORD_TOKENS = 12
+_THINKING_TOKENS = 2048
 _HANDFUL = 8
 
 
@@ -25,20 +29,29 @@ class Budgets:
     answer: int = 50
     reasoning: int = 256
 
+    @classmethod
+    def of(
+        cls,
+        answer: int | None,
+        reasoning: int | None,
+        thinks: bool = False,
+        window: int | None = None,
+    ) -> Self:
+        """Only a default is raised for a model that thinks."""
+
+        def raised(default: int) -> int:
+            most = default + _THINKING_TOKENS if thinks else default
+            return max(default, min(most, window // 2)) if window else most
+
+        return cls(answer or raised(cls.answer), reasoning or raised(cls.reasoning))
+
 
 @dataclass
-class Transcript:
-    """All that was asked and answered about one post."""
-
+class _Transcript:
     post: Post
-    steps: dict[str, Reply | Likelihoods] = field(default_factory=dict)
+    steps: list[prediction.Step] = field(default_factory=list)
+    visible: dict[str, str] = field(default_factory=dict)  # each output, less its thinking
     shortened: bool = False
-    label: Stance | None = None
-    probabilities: Probabilities | None = None
-
-    @property
-    def replies(self) -> dict[str, Reply]:
-        return {name: step for name, step in self.steps.items() if isinstance(step, Reply)}
 
 
 class SchemeRun:
@@ -56,14 +69,14 @@ class SchemeRun:
         part_of_a_job: bool = False,
     ) -> None:
         """If `posts` are only part of a job, a handful of them cannot stop it."""
-        self._tolerated_unfinished = max(len(posts) / 2, _HANDFUL * part_of_a_job)
+        self._tolerated_unfinished = max(len(posts) / 2, _HANDFUL if part_of_a_job else 0)
         self._pending = list(scheme)
         self._answer_step = scheme[-1]
         self._renderer = renderer
         self._model = model
         self._budgets = budgets
         self._likelihood = likelihood
-        self._transcripts = [Transcript(post) for post in posts]
+        self._transcripts = [_Transcript(post) for post in posts]
         # A later step that cannot fit is refused now, not after hours of earlier ones.
         for step in scheme[1:] if posts else ():
             self._prompt(step, posts[0], dict.fromkeys(step.reads, "word " * FEWEST_CHARACTERS))
@@ -72,17 +85,18 @@ class SchemeRun:
         step = self._pending[0]
         prompts = []
         for transcript in self._transcripts:
-            earlier = {name: reply.visible or "" for name, reply in transcript.replies.items()}
-            prompt, shortened = self._prompt(step, transcript.post, earlier)
+            prompt, shortened = self._prompt(step, transcript.post, transcript.visible)
             transcript.shortened |= shortened
             prompts.append(prompt)
         if self._is_scored(step):
-            return Scoring(prompts, list(self._renderer.words.stances))
-        return Generation(prompts, self._new_tokens(step), self._renderer.stop_strings(step))
+            return Scoring(step.name, prompts, list(self._renderer.words.stances))
+        return Generation(
+            step.name, prompts, self._new_tokens(step), self._renderer.stop_strings(step)
+        )
 
-    def record(self, results: Sequence[Reply | Likelihoods]) -> None:
+    def record(self, results: Sequence[Reply]) -> None:
         step = self._pending.pop(0)
-        unfinished = sum(isinstance(each, Reply) and each.visible is None for each in results)
+        unfinished = sum(result.unfinished for result, _ in results)
         if unfinished > self._tolerated_unfinished:
             kind = "answer" if step is self._answer_step else "reasoning"
             raise StanceError(
@@ -91,33 +105,36 @@ class SchemeRun:
                 f"stance_{kind}_tokens in --metadata (--{kind}-tokens for stance label), or turn "
                 "thinking off."
             )
-        for transcript, result in zip(self._transcripts, results, strict=True):
-            transcript.steps[step.name] = result
-            if isinstance(result, Likelihoods):
-                transcript.probabilities = stance_probabilities(
-                    result.by_word, self._renderer.words
-                )
-                transcript.label = most_likely(transcript.probabilities)
-            elif step is self._answer_step:
-                transcript.label = extract_label(result.visible)
+        for transcript, (result, visible) in zip(self._transcripts, results, strict=True):
+            transcript.steps.append(result)
+            transcript.visible[step.name] = visible
 
-    def finish(self, *, with_probabilities: bool = False) -> list[Transcript]:
-        """`with_probabilities` also scores the words of a generated answer, keeping its label."""
+    def finish(self, *, with_probabilities: bool = False) -> list[Prediction]:
+        """`with_probabilities` also scores the words of a generated answer, keeping its stance."""
+        scored = None
         while self._pending:
             request = self.next_request()
-            if isinstance(request, Scoring):
-                self.record(self._model.score(request))
-            else:
-                self.record(self._model.generate(request))
-                if with_probabilities and not self._pending:
-                    self._add_probabilities(request.prompts)
-        return self._transcripts
+            self.record(self._model.run(request))
+            if with_probabilities and not self._pending and not self._likelihood:
+                again = Scoring(request.name, request.prompts, list(self._renderer.words.stances))
+                scored = [step for step, _ in self._model.run(again)]
+        scored = scored or [transcript.steps[-1] for transcript in self._transcripts]
+        return list(map(self._prediction, self._transcripts, scored))
 
-    def _add_probabilities(self, prompts: Sequence[str]) -> None:
-        words = self._renderer.words
-        scored = self._model.score(Scoring(prompts, list(words.stances)))
-        for transcript, result in zip(self._transcripts, scored, strict=True):
-            transcript.probabilities = stance_probabilities(result.by_word, words)
+    def _prediction(self, transcript: _Transcript, scored: prediction.Step) -> Prediction:
+        words, by_word = self._renderer.words, scored.log_likelihoods
+        probabilities = stance_probabilities(by_word, words) if by_word else None
+        last = transcript.steps[-1]
+        if self._likelihood and probabilities and by_word:
+            stance = most_likely(probabilities)
+            word = max((w for w in by_word if words.stances[w] == stance), key=by_word.__getitem__)
+            found = Prediction(stance, word=word)
+        else:
+            found = read_answer(transcript.visible[last.name], last.output)
+        steps = tuple(transcript.steps)
+        return Prediction(
+            found.stance, found.status, found.word, probabilities, transcript.shortened, steps
+        )
 
     def _is_scored(self, step: Step) -> bool:
         return self._likelihood and step is self._answer_step
@@ -133,3 +150,12 @@ class SchemeRun:
         return fit_prompt(
             self._renderer, step, texts, lambda prompt: self._model.fits(prompt, new_tokens)
         )
+
+
+def stance_probabilities(log_likelihoods: Mapping[str, float], words: AnswerWords) -> Probabilities:
+    """Each stance's share of the four answer words' probability."""
+    best = max(log_likelihoods.values())
+    weights = dict.fromkeys(STANCES, 0.0)
+    for word, stance in words.stances.items():
+        weights[stance] += math.exp(log_likelihoods[word] - best)
+    return normalised(weights)

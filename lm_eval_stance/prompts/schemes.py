@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from lm_eval_stance.core.errors import StanceError
+
 
 @dataclass(frozen=True)
 class Step:
@@ -32,3 +34,11 @@ SCHEMES: dict[str, Scheme] = {
         Step("judge", reads=("advocate_for", "advocate_against")),
     ),
 }
+
+
+def steps_of(name: str) -> Scheme:
+    if name.removesuffix("_ll") not in SCHEMES:
+        raise StanceError(
+            f"Unknown scheme {name!r}. Choose from {', '.join(SCHEMES)}, each with or without _ll."
+        )
+    return SCHEMES[name.removesuffix("_ll")]

@@ -6,9 +6,7 @@ from pathlib import Path
 from string import Formatter
 from typing import Any
 
-import yaml
-
-from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.errors import explained
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.settings_files import parse_yaml
 from lm_eval_stance.prompts.schemes import SCHEMES, Step
@@ -45,10 +43,8 @@ def placeholders(template: str) -> set[str]:
 
 
 def load_wording(path: Path = DEFAULT_WORDING) -> Wording:
-    try:
+    with explained(f"Cannot use the wording file {path}"):
         return _parse(parse_yaml(path.expanduser().read_bytes()))
-    except (OSError, yaml.YAMLError, ValueError) as error:
-        raise StanceError(f"Cannot use the wording file {path}: {one_line(error)}") from error
 
 
 def _parse(content: object) -> Wording:

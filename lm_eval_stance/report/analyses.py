@@ -42,17 +42,11 @@ def length_table(board: Board) -> Table:
     groups = list(written_answers(board).items())
     if len(groups) > 1:
         groups.append(("all models", [each for _, runs in groups for each in runs]))
-    rows = [
-        [
-            name,
-            f"{found.answers:,}",
-            f"{found.mean_words:.2f}",
-            f"{found.valid_answers:,}",
-            number(found.correlation, "+.3f"),
-        ]
-        for name, runs in groups
-        for found in [answer_length.length(runs)]
-    ]
+    rows = []
+    for name, runs in groups:
+        found = answer_length.length(runs)
+        counts = [f"{found.answers:,}", f"{found.mean_words:.2f}", f"{found.valid_answers:,}"]
+        rows.append([name, *counts, number(found.correlation, "+.3f")])
     headers = ["model", "answers", "mean words", "valid answers", "correlation with being right"]
     note = "Pearson's r, among valid answers. It is n/a where length or rightness never varies."
     return Table("Answer length", headers, rows, [note])
@@ -107,5 +101,6 @@ def target_table(answers: Answers, scorer: Scorer) -> Table:
         scores = [f"{own.score(metric, counts[at]):.3f}" for metric in ("macro_f1", "f_avg", "acc")]
         rows.append([names[at], f"{counts[at].sum():,}", *scores])
     notes = ["Each F1 is averaged over the stances that the target has."]
-    notes += [f"The {MOST_TARGETS} largest of {len(names):,} targets."] * (len(names) > len(rows))
+    if len(names) > len(rows):
+        notes.append(f"The {MOST_TARGETS} largest of {len(names):,} targets.")
     return Table("By target", ["target", "rows", "macro-F1", "F_avg", "accuracy"], rows, notes)

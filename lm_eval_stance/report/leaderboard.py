@@ -5,7 +5,7 @@ from statistics import fmean
 from lm_eval_stance.report import paper, references
 from lm_eval_stance.report.boards import Board, Line
 from lm_eval_stance.report.build import Report
-from lm_eval_stance.report.tables import MISSING, NO_SAMPLES, Table, interval, verdict
+from lm_eval_stance.report.tables import MISSING, NO_SAMPLES, Table, interval, starred, verdict
 
 _FEW_VALID = 0.5
 
@@ -65,11 +65,11 @@ def reference_mean(board: Board, scores: dict[str, float]) -> float | None:
 def _row(report: Report, board: Board, line: Line, rank: str, columns: list[str]) -> list[str]:
     runs, mean, against = line.over(board.averaged), MISSING, ""
     if runs:
-        mean = interval(report.resampler.estimate(runs)) + "*" * any(run.caveats for run in runs)
+        mean = starred(interval(report.resampler.estimate(runs)), runs)
     if rank and line is not board.ranked[0]:
         against = verdict(report.comparisons[board].of(runs, board.ranked[0].over(board.averaged)))
     cells = [
-        f"{run.scores['macro_f1']:.3f}" + "*" * bool(run.caveats) if run else MISSING
+        starred(f"{run.scores['macro_f1']:.3f}", [run]) if run else MISSING
         for run in map(line.runs.get, columns)
     ]
     own = list(line.runs.values())

@@ -101,7 +101,9 @@ def _data(report: Report) -> dict[str, Any]:
 
 def _details(report: Report, run: Run) -> dict[str, Any]:
     scores = [interval(report.resampler.estimate([run], metric)) for metric in METRICS]
-    notes = [f"Not ranked: {caveat}." for caveat in run.caveats] + [NO_SAMPLES] * (not run.answers)
+    notes = [f"Not ranked: {caveat}." for caveat in run.caveats]
+    if not run.answers:
+        notes.append(NO_SAMPLES)
     tables = [Table("Scores [95%]", ["rows", *METRICS], [[f"{run.rows:,}", *scores]], notes)]
     details = {"caveats": "; ".join(run.caveats), "errors": None}
     if answers := run.answers:

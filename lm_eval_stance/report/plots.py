@@ -17,6 +17,7 @@ from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.leaderboard import reference_lines, reference_mean
 from lm_eval_stance.report.runs import Run
+from lm_eval_stance.report.tables import starred
 
 MOST_PLOTTED = 25
 _BLUE, _GREY = "#1f5fa8", "#8a8f98"
@@ -94,7 +95,7 @@ def heat_maps(board: Board, value: Callable[[Run], float | None], digits: int = 
                 texts[at] = "n/a"
                 if len(known) == len(runs):
                     values[at] = fmean(known)
-                    texts[at] = f"{values[at]:.{digits}f}" + "*" * any(r.caveats for r in runs)
+                    texts[at] = starred(f"{values[at]:.{digits}f}", runs)
     if np.isnan(values).all():
         return None
 

@@ -69,8 +69,7 @@ class Referee:
 def _local_rows(run: Run) -> list[Row]:
     dataset = DATASETS.get(run.dataset)
     with suppress(StanceError):
-        needed = [dataset, DATASETS[dataset.training_set or dataset.name]] if dataset else []
-        if dataset and all(store.status(each, store.data_folder()) == "present" for each in needed):
+        if dataset and store.is_present(dataset):
             splits = load_splits(dataset)
             if data_hash(splits) == run.data_hash:
                 return list(splits.test)

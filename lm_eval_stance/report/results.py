@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.backends.arguments import defining
-from lm_eval_stance.backends.training_record import RESULT_VERSION
 from lm_eval_stance.core.errors import StanceError, one_line
 from lm_eval_stance.core.metrics import METRICS, Scorer
 from lm_eval_stance.core.secrets import without_secrets
-from lm_eval_stance.datasets.gold_file import CUSTOM
+from lm_eval_stance.datasets.catalog import CUSTOM
+from lm_eval_stance.evaluation.task import RESULT_VERSION
 from lm_eval_stance.report.runs import Entry, Run
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")

@@ -1,8 +1,10 @@
 """A table of text, and how figures are written in one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from lm_eval_stance.report.resampling import Comparison, Estimate
+from lm_eval_stance.report.runs import Run
 
 MISSING = "missing"
 NO_SAMPLES = "† From the harness's standard error, for want of samples."
@@ -29,7 +31,11 @@ def interval(estimate: Estimate, form: str = ".3f") -> str:
     if estimate.low is None:
         return format(estimate.value, form)
     ends = f"[{estimate.low:{form}}, {estimate.high:{form}}]"
-    return f"{estimate.value:{form}} {ends}" + "†" * (not estimate.from_samples)
+    return f"{estimate.value:{form}} {ends}" + ("" if estimate.from_samples else "†")
+
+
+def starred(text: str, runs: Sequence[Run]) -> str:
+    return f"{text}*" if any(run.caveats for run in runs) else text
 
 
 def verdict(comparison: Comparison | None) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from lm_eval_stance.tables.cells import ABSENT
-from lm_eval_stance.tables.layout import TEXT_NAMES
+from lm_eval_stance.tables.settings import TEXT_NAMES
 from lm_eval_stance.tables.side_file import read_side_file
 from lm_eval_stance.tables.table import Table
 

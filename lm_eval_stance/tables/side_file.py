@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
-from lm_eval_stance.tables.layout import Layout
+from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.table import side_file
 
 FORMAT_VERSION = 2
@@ -16,16 +16,14 @@ FORMAT_VERSION = 2
 def read_side_file(path: Path) -> dict[str, Any] | None:
     """How `stance label` made a file, or None if nothing says that it did."""
     side = side_file(path)
-    try:
+    if not side.exists():
+        return None
+    with explained(f"Cannot read {side}"):
         record = json.loads(side.read_bytes())
         if record["format_version"] > FORMAT_VERSION:
             raise StanceError(f"A later release wrote {side}. Upgrade lm_eval_stance.")
-        Layout(**record["layout"])
+        TableSettings(**record["layout"])
         labeller_saw(record)
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise StanceError(f"Cannot read {side}: {one_line(error)}") from error
     return dict(record)
 
 

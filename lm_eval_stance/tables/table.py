@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.core.errors import StanceError, one_line
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.escaping import unguard_formula
 from lm_eval_stance.core.files import check_writable
 from lm_eval_stance.core.hashing import file_sha256
-from lm_eval_stance.tables import decoding, delimited, json_lines, parquet, workbook
+from lm_eval_stance.tables import decoding, delimited, json_lines
 from lm_eval_stance.tables.cells import (
     ABSENT,
     Cells,
@@ -18,6 +18,7 @@ from lm_eval_stance.tables.cells import (
     as_text,
     find_column,
     is_blank,
+    listed,
     name_key,
 )
 
@@ -82,14 +83,28 @@ class Table:
     def has(self, name: str) -> bool:
         return name_key(name) in map(name_key, self.columns)
 
+    def one_of(self, names: Sequence[str], option: str) -> str:
+        """The one column with any of these names. If there is not just one, `option` can say."""
+        found = [name for name in dict.fromkeys(names) if self.has(name)]
+        if len(found) != 1:
+            raise StanceError(
+                f"Name the column of {self.path} to use with {option}. Its columns: "
+                f"{listed(self.columns)}."
+            )
+        return found[0]
+
     def is_model_column(self, name: str) -> bool:
         """Whether `stance label` wrote these labels, as the columns beside them show."""
         return self.has(f"{name}_word") and self.has(f"{name}_status")
 
     def _open(self, kind: str, names: Sequence[str], sheet: str | None) -> Grid:
         if kind == "parquet":
+            from lm_eval_stance.tables import parquet  # each of these takes a while to import
+
             return parquet.read(self.path)
         if kind == "xlsx":
+            from lm_eval_stance.tables import workbook
+
             return workbook.read(self.path, names, sheet)
         self._encoding = self._encoding or decoding.text_encoding(self.path)
         if kind == "jsonl":
@@ -140,14 +155,11 @@ class Table:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except StanceError:
-            raise
-        except UnicodeError as error:
-            raise decoding.undecodable(self.path, self._expected_encoding) from error
-        except Exception as error:  # each library has its own for a damaged file
-            raise StanceError(f"Cannot read {self.path}: {one_line(error)}") from error
+        with explained(f"Cannot read {self.path}"):
+            try:
+                yield
+            except UnicodeError as error:
+                raise decoding.undecodable(self.path, self._expected_encoding) from error
 
 
 class _Id:
@@ -162,9 +174,9 @@ def check_output(path: Path, columns: Sequence[str], rows: int, longest_cell: in
         twice = next(name for name in columns if columns.count(name) > 1)
         raise StanceError(f"{path} cannot hold two columns named {twice!r}. Write CSV or xlsx.")
     for count, most, what in (
-        (rows, workbook.MOST_ROWS, "rows"),
-        (len(columns), workbook.MOST_COLUMNS, "columns"),
-        (longest_cell, workbook.MOST_CELL_CHARACTERS, "characters in a cell"),
+        (rows, 1_048_575, "rows"),
+        (len(columns), 16_384, "columns"),
+        (longest_cell, 32_767, "characters in a cell"),
     ):
         if kind == "xlsx" and count > most:
             raise StanceError(
@@ -186,8 +198,12 @@ def write_table(
     """In place. `files.replacing` gives a path that is safe to write to."""
     kind = _FORMATS[path.suffix.lower()]
     if kind == "parquet":
+        from lm_eval_stance.tables import parquet
+
         parquet.write(path, columns, rows, kinds, schema)
     elif kind == "xlsx":
+        from lm_eval_stance.tables import workbook
+
         workbook.write(path, columns, rows, choices or {})
     else:
         (json_lines if kind == "jsonl" else delimited).write(path, columns, rows)

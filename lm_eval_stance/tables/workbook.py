@@ -26,7 +26,6 @@ from lm_eval_stance.tables.cells import (
     name_key,
 )
 
-MOST_ROWS, MOST_COLUMNS, MOST_CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 _EXACT_DIGITS = 15
 _DATE_FORMATS = {datetime: "yyyy-mm-dd hh:mm:ss", date: "yyyy-mm-dd", time: "hh:mm:ss"}
 

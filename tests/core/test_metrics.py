@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 
 from lm_eval_stance.core import metrics
+from lm_eval_stance.core.calibration import Calibration
+from lm_eval_stance.core.prediction import Prediction, most_likely
 from lm_eval_stance.core.stances import FOR_AGAINST, STANCES
+from lm_eval_stance.prompts.runner import stance_probabilities
 
 OUTCOME = st.tuples(st.sampled_from(STANCES), st.sampled_from([*STANCES, None]))
 
@@ -67,12 +70,12 @@ def test_errors_are_quick_and_ignore_the_order_of_rows():
 def test_neutral_is_neutral_plus_unrelated_even_when_all_are_unlikely():
     weights = {"for": 3, "against": 3.5, "neutral": 2, "unrelated": 2}
     logs = {word: math.log(weight) - 2000 for word, weight in weights.items()}
-    probabilities = metrics.stance_probabilities(logs, FOR_AGAINST)
+    probabilities = stance_probabilities(logs, FOR_AGAINST)
     assert probabilities == pytest.approx({"agree": 6 / 21, "disagree": 7 / 21, "neutral": 8 / 21})
-    assert metrics.most_likely(probabilities) == "neutral"
+    assert most_likely(probabilities) == "neutral"
 
 
 def test_calibration_by_hand():
     rows = [dict(zip(STANCES, p, strict=True)) for p in ([0.9, 0.1, 0.0], [0.7, 0.3, 0.0])]
-    calibrated = metrics.calibrate(rows[1], metrics.mean_probabilities(rows))
+    calibrated = Calibration(rows).apply(Prediction("agree", probabilities=rows[1])).probabilities
     assert calibrated == pytest.approx({"agree": 7 / 19, "disagree": 12 / 19, "neutral": 0})

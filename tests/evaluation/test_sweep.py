@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from lm_eval_stance.backends.loading import ModelSpec
 from lm_eval_stance.evaluation.sweep_plan import load_plan
 from lm_eval_stance.evaluation.task_names import expand
+from lm_eval_stance.predictors import prompted
 from tests import tiny_models
-from tests.support import changed, evaluate
+from tests.support import changed, evaluate, task_record
 
 SCRIPTED = "sweep --backend scripted --model a"
 
@@ -23,16 +23,29 @@ def test_each_model_loads_once_and_gives_lm_evals_own_scores(
     stance, tiny_llama, tmp_path, monkeypatch
 ):
     tiny_models.with_adapter(tiny_models.build("llama")).save_pretrained(tmp_path / "lora")
-    load, loaded = ModelSpec.load, []
-    monkeypatch.setattr(ModelSpec, "load", lambda spec: loaded.append(spec) or load(spec))
+    load, loaded = prompted.load_lm, []
+    monkeypatch.setattr(prompted, "load_lm", lambda spec: loaded.append(spec) or load(spec))
     tasks = "stance_demo_fsp_ll,stance_demo_task_only_ll"
     assert stance(f"sweep --model {tiny_llama} --adapter lora --tasks {tasks} --limit 6").code == 0
     assert [spec.adapter for spec in loaded] == [None, "lora"]
     files = result_files(tmp_path)
     assert len(files) == len(list(tmp_path.glob("runs/*/samples*"))) == 4
-    for found in files.values():
+    for file, found in files.items():
         lm = load(loaded["peft" in found["config"]["model_args"]])
-        assert found["results"] == evaluate(lm, *found["results"], limit=6)["results"]
+        ((task, scores),) = found["results"].items()
+        expected = evaluate(lm, task, limit=6)
+        assert scores == {
+            k: v for k, v in expected["results"][task].items() if "stderr_std" not in k
+        }
+        for key in ("versions", "n-shot", "n-samples"):
+            assert found[key] == expected[key]
+        record, harness = found["configs"][task]["metadata"]["stance_record"], task_record(expected)
+        assert record == harness
+        (path,) = tmp_path.glob(f"runs/*/samples_{task}_{file.stem.removeprefix('results_')}.jsonl")
+        for line, sample in zip(path.open(), expected["samples"][task], strict=True):
+            ours = json.loads(line)
+            assert ours["filtered_resps"][0] == sample["filtered_resps"][0]
+            assert all(ours[key] == sample[key] for key in ("doc_id", "doc", "target", "filter"))
 
     tiny_models.with_adapter(tiny_models.build("llama"), seed=1).save_pretrained(tmp_path / "lora")
     stance(f"sweep --model {tiny_llama} --adapter lora --tasks {tasks} --limit 6")
@@ -119,15 +132,15 @@ def test_the_papers_sweep_is_ten_models_on_42_tasks():
 
 KILLED_RUN = """
 import os, signal, sys
-from lm_eval.loggers import EvaluationTracker
 from lm_eval_stance.cli.main import main
+from lm_eval_stance.evaluation import scoring
 
-save = EvaluationTracker.save_results_samples
-def until_killed(self, task, samples):
-    save(self, task, samples[: 1 if "fsp" in task else None])
-    if "fsp" in task:  # with its results written and its samples begun
+record = scoring.sample_record
+def until_killed(prediction):
+    if prediction.steps[0].name == "fsp":  # with its samples begun
         os.kill(os.getpid(), signal.SIGKILL)
-EvaluationTracker.save_results_samples = until_killed
+    return record(prediction)
+scoring.sample_record = until_killed
 main(sys.argv[1:])
 """
 

@@ -9,14 +9,17 @@ from lm_eval_stance.datasets import catalog
 
 @pytest.fixture
 def made_up_data(monkeypatch):
-    """Every dataset replaced by a few rows. One post is in all of them, typed differently."""
+    """Every dataset replaced by a few rows. pheme shares a post with each, typed differently."""
 
     def rows(name, count):
         ids = [*catalog.DATASETS[name].demonstration_ids, *(f"{name}{n}" for n in range(count))]
         own = [Row(i, f"{name} post {i}", "tax", "", STANCES[n % 3]) for n, i in enumerate(ids)]
-        return [*own, Row("shared", f"Seen  EVERYWHERE http://t.co/{name}", "tax", "", "agree")]
+        shared = [f"ALSO  in {other} http://t.co/x" for other in names if other != name]
+        texts = shared if name == "pheme" else [f"Also in {name}"]
+        return [*own, *(Row(text, text, "tax", "", "agree") for text in texts)]
 
-    for name in (*catalog.BENCHMARK, "semevaltest"):
+    names = (*catalog.BENCHMARK, "semevaltest")
+    for name in names:
         made = rows(name, 36)
         stand_in = replace(catalog.DATASETS[name], files=(), read=lambda _, made=made: made)
         monkeypatch.setitem(catalog.DATASETS, name, stand_in)

@@ -2,7 +2,7 @@
 
 from safetensors.torch import load_file
 
-from lm_eval_stance.backends.loading import ModelSpec
+from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.datasets.catalog import DATASETS
 from stance_finetune.job import Job
 from stance_finetune.recipe import load_recipe

@@ -3,7 +3,8 @@ import signal
 
 import pytest
 
-from lm_eval_stance.backends.loading import ModelSpec
+from lm_eval_stance.backends.loading import load_lm
+from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.cli.main import main
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.datasets.catalog import BENCHMARK
@@ -38,7 +39,7 @@ def finetune(tiny_llama, tmp_path, monkeypatch, no_environment_info):
 def test_a_mistake_is_one_line_before_the_model_loads(
     finetune, options, message, capsys, monkeypatch, tmp_path
 ):
-    monkeypatch.delattr(ModelSpec, "load")
+    monkeypatch.delattr("lm_eval_stance.backends.hf.lm.StanceHFLM")
     assert finetune(options) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
@@ -101,7 +102,7 @@ def test_all_folds_are_trained_and_scored_once(
         record = json.loads((tmp_path / "out" / name / "stance_training.json").read_text())
         assert set(record["data_hashes"]) == set(BENCHMARK) - {name}
 
-    monkeypatch.delattr(ModelSpec, "load")
+    monkeypatch.delattr("lm_eval_stance.backends.hf.lm.StanceHFLM")
     assert finetune("--hold-out all --limit 3") == 0
     assert capsys.readouterr().out == table
     assert finetune("--hold-out all --limit 3 --seed 1") == 1
@@ -115,7 +116,7 @@ def test_a_labelled_file_can_be_trained_on_and_is_then_refused(finetune, tmp_pat
     assert finetune("--train gold.csv,demo --label-map=-1=disagree,0=none,1=pro") == 0
     record = json.loads((tmp_path / "out/stance_training.json").read_text())
     assert list(record["rows_seen"]) == ["gold.csv", "demo"]
-    lm = ModelSpec(tiny_llama, adapter="out").load()
+    lm = load_lm(ModelSpec(tiny_llama, adapter="out"))
     metadata = {
         "stance_file": "gold.csv",
         "stance_label_map": {"-1": "con", "0": "none", "1": "pro"},

@@ -8,7 +8,7 @@ from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.datasets.catalog import BENCHMARK, DATASETS
-from lm_eval_stance.datasets.splits import published_rows
+from lm_eval_stance.datasets.splits import load_splits
 from stance_finetune.mix import draw_mix, training_pool
 from tests.finetune.jobs import recipe
 
@@ -61,18 +61,15 @@ def test_natural_sampling_shows_each_row_once_an_epoch():
     assert set(Counter(row for _, row in mix.training).values()) == {3}
 
 
-@pytest.mark.parametrize("held_out", BENCHMARK)
-def test_no_held_out_or_test_post_is_trained_on(real_data, held_out):
-    train = [DATASETS[name] for name in BENCHMARK if name != held_out]
-    found = training_pool(train, DATASETS[held_out])
-    barred = [*published_rows(DATASETS[held_out]), *published_rows(DATASETS["semevaltest"])]
-    posts = {post_key(row.text) for rows in found.values() for row in rows}
-    assert len(found) == 5
-    assert not posts & {post_key(row.text) for row in barred}
+def dropped(name, held_out):
+    (rows,) = training_pool([DATASETS[name]], DATASETS.get(held_out)).values()
+    return {post_key(row.text) for row in set(load_splits(DATASETS[name]).test) - set(rows)}
 
 
-@pytest.mark.parametrize("held_out", [None, "srq"])
-def test_a_post_shared_with_clean_data_is_dropped(made_up_data, held_out):
-    (rows,) = training_pool([DATASETS["pheme"]], DATASETS.get(held_out)).values()
-    assert [row.text for row in rows if "pheme post" not in row.text] == []
-    assert len(rows) == 36
+@pytest.mark.parametrize("held_out", [name for name in BENCHMARK if name != "pheme"])
+def test_the_held_out_datasets_posts_are_dropped_and_no_other_datasets(made_up_data, held_out):
+    assert dropped("pheme", held_out) == {f"also in {held_out}", "also in semevaltest"}
+
+
+def test_the_test_sets_posts_are_dropped_with_nothing_held_out(made_up_data):
+    assert dropped("pheme", None) == {"also in semevaltest"}

@@ -12,6 +12,8 @@ from transformers import AutoTokenizer, MambaConfig, MambaForCausalLM
 
 from lm_eval_stance.backends.hf import engine
 from lm_eval_stance.backends.hf.teaching import Teacher
+from lm_eval_stance.backends.loading import chat_of, load_lm
+from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.splits import load_splits
@@ -31,12 +33,17 @@ TASK = "stance_demo_context_analyze"
 DROPOUT = {"dropout": 0.3, "base_dropout": True}
 
 
+def loaded(spec):
+    lm = load_lm(spec)
+    return HarnessModel(lm, chat_of(spec, lm), spec)
+
+
 @pytest.mark.parametrize(
     ("name", "chat", "answer"),
     [(T5, False, "{}</s>"), (SMOL, False, " {}<|im_end|>"), (SMOL, True, "{}<|im_end|>")],
 )
 def test_training_shows_the_tokens_that_the_task_does(name, chat, answer, monkeypatch):
-    model = job(name, chat).model.with_defaults(dtype="float32").harness_model()
+    model = loaded(job(name, chat).model.with_defaults(dtype="float32"))
     demo, shown = DATASETS["demo"], []
 
     def note_rows(lm, rows, *_):
@@ -57,7 +64,7 @@ def test_a_chat_model_learns_the_token_that_ends_its_turn(tmp_path):
     template = tiny_models.CHAT_TEMPLATE.replace("</s>", "<|turn|>\n")
     tiny_models.tokenizer(template).save_pretrained(tmp_path)
     for chat, end in ((True, 2), (False, 1)):
-        _, answer = Teacher(job(str(tmp_path), chat).model.harness_model()).tokens("Q:", "for")
+        _, answer = Teacher(loaded(job(str(tmp_path), chat).model)).tokens("Q:", "for")
         assert answer[-1] == end
 
 

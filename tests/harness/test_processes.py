@@ -49,7 +49,7 @@ def until_killed(*arguments):
         os.kill(os.getpid(), signal.SIGKILL)
     return greedy(*arguments)
 decoding.greedy = until_killed
-lm = get_model("hf")(sys.argv[1], device="cpu")
+lm = get_model("hf")(sys.argv[1], batch_size=1)
 evaluate(lm, "stance_demo_cot", limit=5, gen_kwargs="max_gen_toks=6", use_cache=sys.argv[2])
 """
 
@@ -61,7 +61,7 @@ def test_a_run_killed_in_its_second_step_resumes_there(tiny_llama, tmp_path, mon
     killed = subprocess.run(command, cwd=TASKS_FOLDER.parent, capture_output=True, timeout=300)
     assert killed.returncode == -signal.SIGKILL, killed.stderr
 
-    lm, options = get_model("hf")(tiny_llama, device="cpu"), {"gen_kwargs": "max_gen_toks=6"}
+    lm, options = get_model("hf")(tiny_llama, batch_size=1), {"gen_kwargs": "max_gen_toks=6"}
     unbroken = evaluate(lm, "stance_demo_cot", limit=5, **options)
     greedy, batches = decoding.greedy, []
     monkeypatch.setattr(decoding, "greedy", lambda *a: batches.append(a) or greedy(*a))

@@ -1,5 +1,7 @@
 import runpy
 
+from lm_eval_stance.core.records import TASK_VERSION
+from lm_eval_stance.evaluation.task_names import expand, tags
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 from lm_eval_stance.prompts.schemes import SCHEMES
 from tests.support import ScriptedLM, evaluate, samples, task_manager
@@ -27,3 +29,10 @@ def test_every_task_runs_and_a_datasets_tasks_score_the_same_rows(real_data):
         for task in results["results"]
     }
     assert (len(results["results"]), len(rows)) == (84, 6)
+
+
+def test_lm_eval_and_sweeps_agree_on_the_names_and_the_version():
+    manager = task_manager()
+    assert set(manager.all_subtasks) == set(map(str, expand(["*", "*custom*"])))
+    assert set(manager.all_tags) == tags().keys()
+    assert manager.task_index["stance_demo_fsp"].cfg["metadata"]["version"] == TASK_VERSION

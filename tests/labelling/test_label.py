@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 
 import lm_eval_stance
-from lm_eval_stance.backends.loading import ModelSpec
+from lm_eval_stance.backends.loading import load_lm
+from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
-from lm_eval_stance.labelling import job
 from lm_eval_stance.labelling.progress import Progress
+from lm_eval_stance.tables.settings import TableRow
 from tests.support import ScriptedLM, changed, evaluate, in_two_processes, samples, statement
 
 LABEL = "label posts.csv --target tax --backend scripted --model m --output out.csv"
@@ -31,7 +32,7 @@ def read(name="out.csv"):
 
 @pytest.fixture(scope="module")
 def flan_t5():
-    return ModelSpec("google/flan-t5-small").load()
+    return load_lm(ModelSpec("google/flan-t5-small"))
 
 
 @pytest.mark.parametrize("scheme", ["context_analyze", "fsp_ll"])
@@ -168,8 +169,8 @@ def test_a_mistake_is_one_line_and_changes_nothing(stance, scripted, tmp_path, o
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_a_job_resumes_only_with_the_same_input_and_settings(stance, scripted, monkeypatch):
-    monkeypatch.setattr(job, "chunk_rows", lambda _: 2)
+def test_a_job_resumes_only_with_the_same_input_and_settings(stance, scripted, posts_at_once):
+    posts_at_once(2)
     scripted.reply = lambda prompt: ["for"][statement(prompt) == "d"]
     write_posts(*"abcde")
     assert "again to resume" in stance(LABEL).err
@@ -179,7 +180,7 @@ def test_a_job_resumes_only_with_the_same_input_and_settings(stance, scripted, m
     write_posts(*"abcdf")
     assert "whose input file was different" in stance(LABEL).err
     write_posts(*"abcde")
-    monkeypatch.setattr(job, "chunk_rows", lambda _: 3)  # as on another device
+    posts_at_once(3)  # as on another device
     assert stance(LABEL).code == 0
     assert list(read()["stance"]) == ["agree"] * 2 + ["disagree"] * 3
 
@@ -188,9 +189,10 @@ def test_version_1_progress_still_opens(tmp_path):
     with sqlite3.connect(tmp_path / "p") as database:
         database.executescript((TASKS_FOLDER.parent / "tests/stored/progress_v1.sql").read_text())
     progress = Progress(tmp_path / "p")
-    vote, refusal = progress.load(progress.job({}, 64), 0, [Post("a", "t"), Post("", "t")]).results
-    assert (vote[0].label, vote[0].probabilities) == ("agree", [0.5, 0.3, 0.2])
-    assert refusal == "empty post"
+    rows = [TableRow(number, [], Post("a", "t"), None) for number in (1, 2)]
+    (vote,), (refusal,) = (progress.load(progress.job({}), row) for row in rows)
+    assert (vote.stance, list(vote.probabilities.values())) == ("agree", [0.5, 0.3, 0.2])
+    assert (refusal.stance, refusal.status) == (None, "empty post")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
@@ -206,8 +208,7 @@ def test_a_killed_job_resumes_to_the_same_table_asking_each_row_once(tmp_path):
 def test_two_processes_write_the_table_that_one_does(stance, tiny_llama):
     write_posts(*(f"post {n}" for n in range(150)))
     label = f"label posts.csv --target tax --model {tiny_llama} --scheme task_only_ll --output"
-    done = in_two_processes("lm_eval_stance", *label.split(), "two.csv")
-    assert "86/86" in done.stderr, done.stderr  # the first and third chunks
+    in_two_processes("lm_eval_stance", *label.split(), "two.csv")
     stance(f"{label} one.csv")
     pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"), atol=1e-4)
 
@@ -281,3 +282,16 @@ def test_the_chat_template_is_suggested_only_for_unreadable_answers(stance, scri
     assert "warning" not in stance(LABEL).err
     scripted.reply = lambda prompt: "eh"
     assert "--apply-chat-template" in stance(f"{LABEL} --overwrite").err
+
+
+def test_a_repeated_post_is_judged_once_in_a_job_even_across_a_resume(
+    stance, scripted, posts_at_once
+):
+    posts_at_once(2)
+    write_posts(*"abcabcdabcde" * 5)
+    scripted.reply = lambda prompt: ["for"][statement(prompt) == "e"]
+    stance(LABEL)
+    scripted.reply = lambda prompt: "against"
+    stance(LABEL)
+    assert [statement(prompt) for call in scripted.calls for prompt, _ in call] == list("abcdee")
+    assert list(read()["stance"] == "disagree") == list(read()["text"] == "e")

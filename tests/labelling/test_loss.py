@@ -7,15 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from lm_eval_stance.labelling import job
-from lm_eval_stance.labelling.verdicts import Verdicts
+from lm_eval_stance.labelling.columns import AddedCells
 from tests.labelling.test_label import LABEL, read, write_posts
 from tests.support import statement
 
 
 @pytest.fixture(autouse=True)
-def small_chunks(monkeypatch):
-    monkeypatch.setattr(job, "chunk_rows", lambda _: 2)
+def small_batches(posts_at_once):
+    posts_at_once(2)
 
 
 def asked(lm):
@@ -66,7 +65,7 @@ def test_a_failed_overwrite_keeps_the_old_progress(stance, scripted, fails):
 
 
 def break_the_write(monkeypatch, step, error):
-    cells, write_text, replace = Verdicts.cells, Path.write_text, Path.replace
+    cells, write_text, replace = AddedCells.of_row, Path.write_text, Path.replace
 
     def fail_if(condition):
         if condition:
@@ -81,7 +80,7 @@ def break_the_write(monkeypatch, step, error):
     def failing_replace(self, to):
         return fail_if(step == "rename" and to.suffix != ".json") or replace(self, to)
 
-    monkeypatch.setattr(Verdicts, "cells", failing_cells)
+    monkeypatch.setattr(AddedCells, "of_row", failing_cells)
     monkeypatch.setattr(Path, "write_text", failing_write)
     monkeypatch.setattr(Path, "replace", failing_replace)
 

@@ -8,8 +8,8 @@ import pytest
 from selenium import webdriver
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
+from lm_eval_stance.core.records import TASK_VERSION
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.evaluation.task_names import task_version
 from lm_eval_stance.report import build
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'> {{7*7}} $^$"
@@ -66,7 +66,7 @@ def test_the_page_works_offline_and_shows_markup_as_text(
     choose(browser, "errors", "answer", "agree")
     assert "and 0 match" in text_of(browser, "errors")
     choose(
-        browser, "errors", "board", f"First 1 rows; task version {task_version()}; default wording"
+        browser, "errors", "board", f"First 1 rows; task version {TASK_VERSION}; default wording"
     )
     assert "No samples" in text_of(browser, "errors")
 

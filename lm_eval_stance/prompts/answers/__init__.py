@@ -5,6 +5,7 @@ drop the thinking, unwrap the answer, drop what it only repeats, and find the ve
 
 from functools import lru_cache
 
+from lm_eval_stance.core.prediction import UNREADABLE, Prediction
 from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.prompts.answers.echoes import drop_echoes
 from lm_eval_stance.prompts.answers.thinking import drop_thinking
@@ -12,17 +13,19 @@ from lm_eval_stance.prompts.answers.verdict import find_verdict
 from lm_eval_stance.prompts.answers.words import Word, foreign_answer
 from lm_eval_stance.prompts.answers.wrappers import unwrap
 
+_SHOWN_CHARACTERS = 200
+
 
 def extract_label(answer: str | None) -> Stance | None:
     """The stance that an answer gives, or None if it gives none or several."""
-    word = _read(answer)
-    return word.stance if word else None
+    return read_answer(answer).stance
 
 
-def extract_word(answer: str | None) -> str | None:
-    """The word that `extract_label` goes by, which can tell "unrelated" from "neutral"."""
-    word = _read(answer)
-    return word.text if word else None
+def read_answer(answer: str | None, whole: str | None = None) -> Prediction:
+    """With the word that decided it. `whole` is the output that the answer was cut from."""
+    if word := _read(answer):
+        return Prediction(word.stance, word=word.text)
+    return Prediction(None, UNREADABLE, (whole or answer or "").strip()[:_SHOWN_CHARACTERS])
 
 
 @lru_cache(maxsize=1024)  # most answers are one of a few words

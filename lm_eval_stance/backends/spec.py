@@ -1,0 +1,84 @@
+"""The model that a user asked for, before anything is loaded."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from lm_eval_stance.backends.arguments import HF_NAMES, defining
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.secrets import protect
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    name: str
+    backend: str = "hf"
+    args: Mapping[str, Any] = field(default_factory=dict)  # lm-eval's --model_args
+    adapter: str | None = None
+    apply_chat_template: bool = False
+    batch_size: str = "auto"
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        protect(self.args)
+        if not re.fullmatch(r"auto|[1-9]\d*", self.batch_size):
+            raise StanceError(f"The batch size must be auto or a number, not {self.batch_size!r}.")
+        if self.adapter and self.backend not in (*HF_NAMES, "vllm"):
+            raise StanceError(f"The {self.backend} backend loads no adapters. Use hf or vllm.")
+        for name, value in self._named.items():
+            if self.args.get(name, value) != value:
+                raise StanceError(f"The model's arguments name another {name}. Give it only once.")
+
+    @property
+    def model_args(self) -> dict[str, Any]:
+        return self._named | dict(self.args)
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} + {self.adapter}" if self.adapter else self.name
+
+    @property
+    def fingerprint(self) -> dict[str, Any]:
+        """All that can change its answers, as far as can be told without loading it."""
+        args = {}
+        for name, value in defining(self.model_args).items():
+            read = [file for file in local_files(value) if not re.match(r"\.|.*\.md$", file[0])]
+            args[name] = [value, read]
+        return {
+            "backend": self.backend,
+            "apply_chat_template": self.apply_chat_template,
+            "args": args,
+        }
+
+    @property
+    def is_local(self) -> bool:
+        return self.backend in (*HF_NAMES, "vllm", "sglang", "openvino", "ipex")
+
+    @property
+    def hub_options(self) -> dict[str, Any]:
+        options = ("revision", "subfolder", "token", "cache_dir", "trust_remote_code")
+        return {name: self.args[name] for name in options if name in self.args}
+
+    def with_defaults(self, **args: Any) -> Self:
+        return replace(self, args=args | dict(self.args))
+
+    @property
+    def _named(self) -> dict[str, Any]:
+        named = {"pretrained" if self.is_local else "model": self.name}
+        if self.adapter:
+            named["lora_local_path" if self.backend == "vllm" else "peft"] = self.adapter
+        return named
+
+
+def local_files(location: object) -> list[tuple[str, int, int]]:
+    """The name, size and time of each file at a local path, so that retraining in place shows."""
+    if not isinstance(location, str) or not location:
+        return []
+    path = Path(location)
+    try:
+        files = [path] if path.is_file() else sorted(filter(Path.is_file, path.iterdir()))
+        return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    except OSError:  # not a path at all
+        return []

@@ -1,0 +1,57 @@
+"""The centre: a predictor takes posts, and gives one prediction each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.records import ModelIdentity, RunRecord
+from lm_eval_stance.core.seen import SeenPosts
+from lm_eval_stance.core.stances import STANCES, Stance
+
+Probabilities = dict[Stance, float]  # in the order of STANCES
+
+OK, UNREADABLE = "ok", "unreadable"
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One thing that a model was asked, and what it gave."""
+
+    name: str
+    prompt: str  # as sent
+    output: str | None = None  # as it came back, thinking and all
+    log_likelihoods: dict[str, float] | None = None
+    unfinished: bool = False  # its thinking never ended
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    stance: Stance | None
+    status: str = OK  # or why there is no stance
+    word: str = ""  # the model's own, or the start of an unreadable answer
+    probabilities: Probabilities | None = None
+    shortened: bool = False
+    steps: tuple[Step, ...] = ()
+
+
+class Predictor(Protocol):
+    identity: ModelIdentity
+    record: RunRecord
+    seen: SeenPosts  # in training or as demonstrations
+    posts_at_once: int  # enough to fill a batch, and few enough that a kill costs minutes at most
+
+    def predict(self, posts: Sequence[Post]) -> list[Prediction]:
+        """In order. A post's prediction does not depend on the others."""
+
+    def cannot_read(self, post: Post) -> str | None:
+        """Why a label for this post would be made up, if it would."""
+
+
+def most_likely(probabilities: Probabilities) -> Stance:
+    return max(STANCES, key=probabilities.__getitem__)
+
+
+def normalised(weights: Probabilities) -> Probabilities:
+    total = sum(weights.values())
+    return {stance: weights[stance] / total for stance in STANCES}

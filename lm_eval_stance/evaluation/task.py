@@ -1,0 +1,115 @@
+"""A dataset under a scheme: how a model is asked, and what its result records."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from lm_eval_stance.core.metrics import Scorer
+from lm_eval_stance.core.prediction import Prediction, Predictor
+from lm_eval_stance.core.secrets import without_secrets
+from lm_eval_stance.datasets.catalog import CUSTOM
+from lm_eval_stance.datasets.dataset import Dataset
+from lm_eval_stance.datasets.splits import Splits, data_hash
+from lm_eval_stance.evaluation.settings import RECORD_KEY, TaskSettings
+from lm_eval_stance.predictors.method import Method
+
+RESULT_VERSION = 2  # of a result's `stance_record`
+_ALMOST_NONE = 0.1
+
+# Under lm-eval's logger, which is the one that its command line shows.
+logger = logging.getLogger("lm_eval.stance")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What became of the rows."""
+
+    rows: int
+    shortened_rows: int
+    unfinished_thinking_rows: int
+    unreadable_rows: int
+
+    @classmethod
+    def of(cls, predictions: Sequence[Prediction]) -> Self:
+        return cls(
+            len(predictions),
+            sum(each.shortened for each in predictions),
+            sum(any(step.unfinished for step in each.steps) for each in predictions),
+            sum(each.stance is None for each in predictions),
+        )
+
+    def warn(self, task_name: str, predictions: Sequence[Prediction]) -> None:
+        """`predictions` are at least some of those that were counted."""
+        if self.shortened_rows:
+            logger.warning(
+                f"{task_name}: {self.shortened_rows} of {self.rows} rows were shortened to fit the "
+                "model's window. If it reads more, raise max_length in --model_args."
+            )
+        if self.unfinished_thinking_rows:
+            logger.warning(
+                f"{task_name}: on {self.unfinished_thinking_rows} of {self.rows} rows the model "
+                "ran out of tokens while thinking, and that step counts as empty. Raise "
+                "stance_answer_tokens or stance_reasoning_tokens in --metadata."
+            )
+        if (valid := self.rows - self.unreadable_rows) <= _ALMOST_NONE * self.rows:
+            common = Counter(each.word for each in predictions if not each.stance).most_common(3)
+            logger.warning(
+                f"{task_name}: ALMOST NO VALID ANSWERS ({valid} of {self.rows}). The rest count as "
+                "wrong, so DO NOT REPORT THIS SCORE as the model's skill. Check the chat template, "
+                "or try a higher stance_answer_tokens or the _ll task. It answered: "
+                + ", ".join(repr(text[:120]) for text, _ in common)
+            )
+
+
+@dataclass(frozen=True)
+class Task:
+    dataset: Dataset
+    splits: Splits
+    settings: TaskSettings
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """For all of the dataset's stances, whichever of them a limit leaves."""
+        return Scorer.of(row.label for row in self.splits.test)
+
+    @cached_property
+    def data_hash(self) -> str:
+        return data_hash(self.splits)
+
+    def method(self, scheme: str) -> Method:
+        return Method(
+            scheme,
+            self.dataset.words,
+            self.dataset.target_field,
+            self.settings.wording,
+            self.splits.fewshot,
+            answer_tokens=self.settings.answer_tokens,
+            reasoning_tokens=self.settings.reasoning_tokens,
+            gen_kwargs=self.settings.decoding,
+        )
+
+    def metadata(
+        self, predictor: Predictor, tally: Tally, leaked: int, samples_hash: str | None = None
+    ) -> dict[str, Any]:
+        """What a result file holds under the task's name."""
+        identity = asdict(predictor.identity)
+        for adapter in identity["adapters"]:
+            adapter["leaked_rows"] = None if adapter["trained_on"] is None else leaked
+        record = {
+            "format_version": RESULT_VERSION,
+            "dataset": self.dataset.name,
+            "stances": list(self.scorer.stances),
+            "data_hash": self.data_hash,
+            "samples_hash": samples_hash,
+            "leaked_rows": leaked,
+            "overrides": self.settings.overrides,
+        }
+        record |= identity | asdict(predictor.record) | asdict(tally)
+        metadata = dict(without_secrets(self.settings.metadata))
+        if self.dataset.name == CUSTOM:
+            metadata["stance_words"] = predictor.record.words
+            metadata["stance_target_field"] = predictor.record.target_field
+        return metadata | {"version": predictor.record.task_version, RECORD_KEY: record}

@@ -1,0 +1,125 @@
+"""Turns the votes on a row into the cells that are added to it, and describes the result."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from lm_eval_stance.core.calibration import Calibration
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.prediction import OK, Predictor
+from lm_eval_stance.core.seen import NONE_SEEN
+from lm_eval_stance.core.stances import STANCES, Stance
+from lm_eval_stance.labelling.request import Request
+from lm_eval_stance.labelling.votes import Votes
+from lm_eval_stance.tables import side_file
+from lm_eval_stance.tables.cells import Cells, listed, name_key
+
+_PACKAGES = ("lm_eval_stance", "lm_eval", "transformers")
+
+
+def added_columns(request: Request, *, probabilities: bool = True) -> dict[str, type]:
+    kinds: dict[str, type] = {"": str, "_word": str, "_status": str}
+    if probabilities:
+        kinds |= {f"_p_{stance}": float for stance in STANCES}
+    if len(request.methods) > 1:
+        kinds |= {"_agreement": float} | {f"_{each.scheme}": str for each in request.methods}
+    kinds["_row"] = int
+    return {request.stance_column + ending: kind for ending, kind in kinds.items()}
+
+
+def check_no_clash(request: Request, columns: Sequence[Any], where: object) -> None:
+    ours = set(map(name_key, added_columns(request)))
+    if taken := [name for name in columns if name_key(name) in ours]:
+        raise StanceError(
+            f"{where} already has {listed(taken)}, which will not be overwritten. Give the new "
+            "columns another name with --stance-column."
+        )
+
+
+class AddedCells:
+    def __init__(
+        self,
+        request: Request,
+        predictors: Sequence[Predictor],
+        all_votes: Callable[[], Iterable[Votes]],
+    ) -> None:
+        """`all_votes` gives those of every row, and is called only to calibrate."""
+        self._request, self._predictors = request, predictors
+        needed = (
+            request.probabilities
+            or request.calibrate
+            or any(p.record.likelihood for p in predictors)
+        )
+        self._with_probabilities = needed and any(p.record.probabilities for p in predictors)
+        self.columns = added_columns(request, probabilities=self._with_probabilities)
+        self._statuses: Counter[str] = Counter()
+        self._stances: Counter[str] = Counter()
+        self._calibrations = []
+        if request.calibrate:
+            self._calibrations = [
+                Calibration(votes[at].probabilities for votes in all_votes() if at < len(votes))
+                for at in range(len(predictors))
+            ]
+
+    def of_row(self, number: int, votes: Votes) -> Cells:
+        if self._calibrations:
+            votes = [
+                each.apply(vote) for each, vote in zip(self._calibrations, votes, strict=False)
+            ]
+        readable = [vote for vote in votes if vote.stance]
+        given = [vote.probabilities.values() for vote in readable if vote.probabilities]
+        mean = [sum(column) / len(given) for column in zip(*given, strict=True)]
+        stance = _winner([vote.stance for vote in votes if vote.stance], mean)
+        if stance:
+            word = next(vote.word for vote in votes if vote.stance == stance)
+            status = "shortened" if any(vote.shortened for vote in votes) else OK
+            self._stances[stance] += 1
+        else:
+            word, status = ("", "tie") if readable else (votes[0].word, votes[0].status)
+        self._statuses[status] += 1
+        cells: Cells = [stance, word or None, status]
+        if self._with_probabilities:
+            cells += [round(each, 6) for each in mean] or [None] * len(STANCES)
+        if len(votes) > 1:
+            agreement = sum(vote.stance == stance for vote in readable) / len(votes)
+            cells += [round(agreement, 6) if stance else None, *(vote.stance for vote in votes)]
+        return [*cells, *[None] * (len(self.columns) - len(cells) - 1), number]
+
+    def record(self) -> dict[str, Any]:
+        """What a methods section needs to say of the rows so far."""
+        request, seen = self._request, NONE_SEEN
+        for predictor in self._predictors:
+            seen |= predictor.seen
+        # Schemes differ in little else than whether they show the demonstrations.
+        fullest = max(self._predictors, key=lambda each: bool(each.record.demonstrations_hash))
+        run = asdict(fullest.record)
+        del run["scheme"], run["likelihood"]
+        return {
+            "format_version": side_file.FORMAT_VERSION,
+            "date": datetime.now(UTC).date().isoformat(),
+            "versions": {name: version(name) for name in _PACKAGES},
+            **asdict(fullest.identity),
+            "schemes": [method.scheme for method in request.methods],
+            **run,
+            "layout": request.table.layout,
+            "wording": Path(request.wording).name if request.wording else "default",
+            "calibrated": request.calibrate,
+            "stance_column": request.stance_column,
+            "statuses": dict(self._statuses),
+            "stances": dict(self._stances),
+            "seen_posts": seen.model_dump(),
+        }
+
+
+def _winner(labels: list[Stance], probabilities: list[float]) -> Stance | None:
+    """The commonest label. Probabilities settle a tie, and without them it stands."""
+    if len(labels) == 1:
+        return labels[0]
+    weights = dict(zip(STANCES, probabilities or [0.0] * len(STANCES), strict=True))
+    strength = {label: (labels.count(label), weights[label]) for label in labels}
+    best = [label for label in strength if strength[label] == max(strength.values())]
+    return best[0] if len(best) == 1 else None

@@ -1,0 +1,30 @@
+"""Picks the kind of predictor that a model is."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Protocol, cast
+
+from lm_eval_stance.backends.spec import ModelSpec
+from lm_eval_stance.core.prediction import Predictor
+from lm_eval_stance.predictors.method import Method
+
+# This package's modules, in the order in which they are asked. The last takes any model.
+KINDS = ("prompted",)
+
+Factory = Callable[[Method], Predictor]
+
+
+class Kind(Protocol):
+    """What each of those modules has. It imports what is slow only in `load`."""
+
+    SCHEME: str | None  # its name in results, or None if it runs the prompt schemes
+
+    def recognises(self, spec: ModelSpec) -> bool: ...
+
+    def load(self, spec: ModelSpec) -> Factory:
+        """Loads the model once, for any number of methods."""
+
+
+def kind_of(spec: ModelSpec) -> Kind:
+    kinds = (cast(Kind, import_module(f"{__package__}.{name}")) for name in KINDS)
+    return next(kind for kind in kinds if kind.recognises(spec))

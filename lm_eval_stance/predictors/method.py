@@ -1,0 +1,41 @@
+"""How a model is to be asked, whatever its kind."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.records import RunRecord
+from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts
+from lm_eval_stance.core.stances import FOR_AGAINST, AnswerWords
+from lm_eval_stance.prompts.render import Renderer
+from lm_eval_stance.prompts.wording import Wording, load_wording, wording_hash
+
+
+@dataclass(frozen=True)
+class Method:
+    scheme: str  # as in a task's name, so `_ll` scores the answer words
+    words: AnswerWords = FOR_AGAINST
+    target_field: str = "entity"
+    wording: Wording = field(default_factory=load_wording)
+    demonstrations: Sequence[Row] = ()
+    labeller_saw: SeenPosts = NONE_SEEN  # where a model labelled the rows that are learnt from
+    probabilities: bool = False  # of a generated answer, which takes a second pass
+    answer_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    gen_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    in_chunks: bool = False  # so there is one progress bar, and no chunk alone stops the job
+
+    def renderer(self, special_tokens: Sequence[str] | set[str] = ()) -> Renderer:
+        shown = self.demonstrations
+        return Renderer(self.wording, self.target_field, self.words, shown, special_tokens)
+
+    def record(self, *, probabilities: bool, **particulars: Any) -> RunRecord:
+        return RunRecord(
+            self.scheme.removesuffix("_ll"),
+            str(self.words),
+            self.target_field,
+            wording_hash(self.wording),
+            probabilities,
+            **particulars,
+        )
