@@ -146,3 +146,13 @@ def test_an_edited_label_is_refused_and_a_resaved_file_is_not(stance, name):
     frame.loc[:2, "stance"] = "disagree"
     frame.to_csv(name, index=False)
     assert "has been edited" in stance(f"shares {name} --checked checked.xlsx").err
+
+
+def test_a_job_that_named_no_model_resumes_with_the_default_of_its_day(stance, monkeypatch):
+    monkeypatch.setattr("lm_eval_stance.labelling.job.PROMPTED_MODEL", "model")
+    with closing(sqlite3.connect("unfinished.csv.progress")) as database, database:
+        database.execute("UPDATE facts SET value = replace(value, 'analyze_ll', 'analyze')")
+    done = stance("label posts.csv --target-column topic --output unfinished.csv")
+    record = json.loads(Path("unfinished.csv.stance.json").read_text())
+    assert "Resuming" in done.err
+    assert (record["model"], record["rows_from_earlier_release"]) == ("model", 64)

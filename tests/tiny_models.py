@@ -4,11 +4,12 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
     PreTrainedTokenizerFast,
 )
 
@@ -102,6 +103,34 @@ def with_adapter(model, seed=0, **settings):
 def save(name, folder, seed=0):
     build(name, seed).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
+    return str(folder)
+
+
+NLI_2, NLI_3 = ["entailment", "not_entailment"], ["CONTRADICTION", "NEUTRAL", "ENTAILMENT"]
+_ENCODER = _DECODER | {"intermediate_size": 48, "max_position_embeddings": 256}
+ENCODERS = {
+    # So few buckets that a post's distances reach the logarithmic ones.
+    "deberta-v2": _ENCODER
+    | {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"]}
+    | {"position_buckets": 16, "norm_rel_ebd": "layer_norm", "position_biased_input": False}
+    | {"pooler_hidden_size": 32},
+    "bert": _ENCODER,
+    "roberta": _ENCODER | {"max_position_embeddings": 258},
+    "bart": PLAIN["bart"][1] | {"max_position_embeddings": 256},
+}
+
+
+def save_classifier(folder, labels, model_type="deberta-v2", **changes):
+    ids = {"vocab_size": 500, "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": 2}
+    settings = ids | ENCODERS[model_type] | {"id2label": dict(enumerate(labels))} | changes
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(model_type, **settings)
+    AutoModelForSequenceClassification.from_config(config).save_pretrained(folder)
+    pairs = tokenizer(None)
+    pairs.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        "<|turn|> $A </s>", "<|turn|> $A </s> $B </s>", [("<|turn|>", 2), ("</s>", 1)]
+    )
+    pairs.save_pretrained(folder)
     return str(folder)
 
 

@@ -10,20 +10,22 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoConfig, set_seed
+from transformers import set_seed
 
 from lm_eval_stance.backends import adapters
+from lm_eval_stance.backends.checkpoint import check_is_generative, read_config
 from lm_eval_stance.backends.loading import chat_of, load_lm
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.training_record import RECORD_FILE, RECORD_VERSION, TrainingRecord
 from lm_eval_stance.backends.weights import sample_weights
-from lm_eval_stance.core.errors import StanceError, explained
+from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import rows_hash
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.seen import NONE_SEEN, post_hashes
 from lm_eval_stance.datasets.dataset import Dataset
+from lm_eval_stance.predictors.kinds import kind_of
 from lm_eval_stance.prompts.wording import Wording, load_wording, wording_hash
 from stance_finetune.card import model_card
 from stance_finetune.examples import SCHEME, encode
@@ -122,11 +124,12 @@ def _load(job: Job) -> tuple[HarnessModel, str]:
     if {"peft", "delta"} & job.model.args.keys():
         raise StanceError("Training starts from a base model. Drop peft and delta.")
     spec, precision = job.model, job.precision
+    if kind_of(spec).SCHEME:
+        raise StanceError(f"stance finetune trains generative models, and {spec.name} is not one.")
+    check_is_generative(spec.name, read_config(spec))
     on_cpu = (spec.device or launched().device.type) == "cpu"
     if precision == "auto":
-        with explained(f"Cannot load {spec.name}"):
-            config = AutoConfig.from_pretrained(spec.name, **spec.hub_options)
-        precision = best_precision(config.model_type, on_cpu=on_cpu)
+        precision = best_precision(read_config(spec).get("model_type", ""), on_cpu=on_cpu)
     if precision == "fp16" and on_cpu:
         raise StanceError("fp16 needs a GPU. Pass --precision bf16 or fp32.")
     lm = load_lm(spec.with_defaults(dtype=DTYPES[precision]))

@@ -1,7 +1,7 @@
 """Finds the adapters that a backend is running, and checks that they belong with it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from lm_eval_stance.core.records import AdapterIdentity
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
 
 _CONFIG_KEY = "stance_training"
+PEFT_KEYS_WARNING = r".*Found (missing|unexpected) adapter keys"
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,28 @@ def attach_record(config: Any, record: TrainingRecord) -> None:
 
 def describe_adapters(backend: Any, chat: Chat) -> tuple[list[AdapterIdentity], SeenPosts]:
     """Those in use, and the posts that they have seen."""
+    if path := getattr(getattr(backend, "lora_request", None), "lora_path", None):  # vLLM
+        running = [stored_adapter(path)]
+    else:
+        running = _loaded_adapters(_torch_model(backend), getattr(backend, "peft", None))
+    return _describe(running, lambda name, record: _mismatch(name, record, backend, chat))
+
+
+def describe_encoder_adapters(
+    model: Any, path: str | None
+) -> tuple[list[AdapterIdentity], SeenPosts]:
+    def mismatch(name: str, record: TrainingRecord) -> str | None:
+        is_base = same_weights(record.base_weights, _base_tensors(model))
+        return None if is_base else _another_base(name, record)
+
+    return _describe(_loaded_adapters(model, path), mismatch)
+
+
+def _describe(
+    running: list[Adapter], mismatch: Callable[[str, TrainingRecord], str | None]
+) -> tuple[list[AdapterIdentity], SeenPosts]:
     identities, seen = [], NONE_SEEN
-    for adapter in _running_adapters(backend):
+    for adapter in running:
         record, known = adapter.record, adapter.is_as_recorded
         seen |= (record.seen if record else NONE_SEEN) | (NONE_SEEN if known else UNKNOWN_SEEN)
         identities.append(
@@ -48,22 +69,18 @@ def describe_adapters(backend: Any, chat: Chat) -> tuple[list[AdapterIdentity], 
                 adapter.weights_hash,
                 training_data="known" if known else "unknown",
                 trained_on=list(record.data_hashes) if record else None,
-                mismatch=_mismatch(adapter.name, record, backend, chat) if record else None,
+                mismatch=mismatch(adapter.name, record) if record else None,
             )
         )
     return identities, seen
 
 
-def _running_adapters(backend: Any) -> list[Adapter]:
-    if path := getattr(getattr(backend, "lora_request", None), "lora_path", None):  # vLLM
-        return [stored_adapter(path)]
-    model = _torch_model(backend)
+def _loaded_adapters(model: Any, path: str | None) -> list[Adapter]:
     if model is None:
         return []
     layers = [layer for layer in model.modules() if hasattr(layer, "merged_adapters")]
     configs = getattr(model, "peft_config", {})
     in_use = {name for layer in layers for name in _in_use(layer)} if layers else set(configs)
-    path = getattr(backend, "peft", None)
     return [
         _adapter(path or name, path, config, adapter_tensors(model, name))
         for name, config in configs.items()
@@ -90,7 +107,7 @@ def describe_base(backend: Any, chat: Chat) -> dict[str, Any]:
     """The training record's fields by which another base model or template is known."""
     return {
         "base_revision": traits.hub_commit(backend),
-        "base_weights": sample_weights(_base_tensors(backend)),
+        "base_weights": sample_weights(_base_tensors(_torch_model(backend))),
         "chat_template_hash": _chat_template_hash(backend, chat),
     }
 
@@ -99,8 +116,7 @@ def _mismatch(name: str, record: TrainingRecord, backend: Any, chat: Chat) -> st
     """How the base model or chat template differs from the adapter's training, if it does."""
     trained = f"The adapter {name} was trained"
     if not _is_base(record, backend):
-        revision = f" (revision {record.base_revision[:7]})" if record.base_revision else ""
-        return f"{trained} on {record.base_model}{revision}, and this is another model. Load that."
+        return _another_base(name, record)
     if record.apply_chat_template and chat.template is None:
         return f"{trained} with the chat template. Apply it."
     if not record.apply_chat_template and chat.template is not None:
@@ -108,6 +124,12 @@ def _mismatch(name: str, record: TrainingRecord, backend: Any, chat: Chat) -> st
     if record.chat_template_hash != _chat_template_hash(backend, chat):
         return f"{trained} with another chat template. Use the tokenizer of {record.base_model}."
     return None
+
+
+def _another_base(name: str, record: TrainingRecord) -> str:
+    revision = f" (revision {record.base_revision[:7]})" if record.base_revision else ""
+    base = record.base_model + revision
+    return f"The adapter {name} was trained on {base}, and this is another model. Load that."
 
 
 def _adapter(
@@ -151,8 +173,7 @@ def _plain(name: str) -> str:
     return re.sub(r"^(_orig_mod\.)?(base_model\.model\.)?|base_layer\.", "", name)
 
 
-def _base_tensors(backend: Any) -> dict[str, torch.Tensor]:
-    model = _torch_model(backend)
+def _base_tensors(model: Any) -> dict[str, torch.Tensor]:
     if model is None:
         return {}
     merged = [
@@ -166,7 +187,9 @@ def _base_tensors(backend: Any) -> dict[str, torch.Tensor]:
 
 
 def _is_base(record: TrainingRecord, backend: Any) -> bool:
-    if (same := same_weights(record.base_weights, _base_tensors(backend))) is not None:
+    if (
+        same := same_weights(record.base_weights, _base_tensors(_torch_model(backend)))
+    ) is not None:
         return same
     # The weights are out of reach, so go by the name and revision.
     name = traits.model_name(backend)

@@ -67,3 +67,9 @@ def parse_pairs(text: str, option: str = "--model-args") -> dict[str, Any]:
 
     once_each(((name, None) for name in names), option)
     return {key.strip(): value for key, value in simple_parse_args_string(text).items()}
+
+
+def as_text_pairs(pairs: object) -> str:
+    if isinstance(pairs, Mapping):
+        return ",".join(f"{name}={value}" for name, value in pairs.items())
+    return str(pairs or "")

@@ -6,6 +6,7 @@ from lm_eval.api.model import LM, TemplateLM
 
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.chat import Chat
+from lm_eval_stance.backends.checkpoint import check_is_generative
 from lm_eval_stance.backends.hf.output_head import head_was_overwritten
 from lm_eval_stance.backends.requests import StanceRequest
 from lm_eval_stance.backends.thinking import Thinking
@@ -13,6 +14,8 @@ from lm_eval_stance.core.errors import StanceError, one_line
 
 
 def check_backend(backend: LM, chat: Chat) -> None:
+    if traits.is_hf(backend):
+        check_is_generative(traits.model_name(backend), backend.config.to_dict())
     if traits.is_hf(backend) and head_was_overwritten(backend.model):
         raise StanceError(
             "lm-eval's stock HFLM has overwritten this model's output head with its embeddings, "

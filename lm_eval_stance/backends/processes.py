@@ -48,3 +48,13 @@ def launched() -> Any:
     # Not told that they are on CPUs, the processes would each take themselves for the only one.
     on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or no_device
     return PartialState(cpu=on_cpu, timeout=timedelta(weeks=52))  # shares can end hours apart
+
+
+def default_device() -> str:
+    """This process's own GPU, if there is one."""
+    import torch
+
+    if Processes().count > 1:
+        return str(launched().device)
+    found = torch.accelerator.current_accelerator(check_available=True)
+    return found.type if found else "cpu"

@@ -20,6 +20,7 @@ class ModelSpec:
     apply_chat_template: bool = False
     batch_size: str = "auto"
     device: str | None = None
+    label_map: str = ""  # what a classifier's labels mean
 
     def __post_init__(self) -> None:
         protect(self.args)
@@ -46,6 +47,8 @@ class ModelSpec:
         for name, value in defining(self.model_args).items():
             read = [file for file in local_files(value) if not re.match(r"\.|.*\.md$", file[0])]
             args[name] = [value, read]
+        if self.label_map:
+            args["label_map"] = [self.label_map, []]
         return {
             "backend": self.backend,
             "apply_chat_template": self.apply_chat_template,

@@ -71,6 +71,10 @@ def hub_commit(backend: LM) -> str | None:
     """The commit that was loaded. transformers does not keep it, but its cache path shows it."""
     name, given = model_name(backend), vars(backend)
     revision = given.get("revision") or (given.get("model_args") or {}).get("revision")
+    return cached_commit(name, revision)
+
+
+def cached_commit(name: str, revision: str | None) -> str | None:
     with suppress(ValueError):  # not a name that the Hub could have
         file = try_to_load_from_cache(name, "config.json", revision=revision)
         if isinstance(file, str) and not Path(name).exists():

@@ -19,17 +19,19 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("file", type=options.path, help="CSV, TSV, JSON Lines, Parquet or xlsx")
     add("--output", type=options.path, metavar="FILE", help="in any of those formats")
     options.add_table_options(parser)
-    add("--model", help="default: google/flan-t5-large")
+    add("--model", help="a checkpoint, tfidf, target or majority (default: an NLI model)")
     add("--adapter", metavar="FOLDER", help="a LoRA adapter for that model")
     add(
         "--scheme",
         nargs="+",
         action="extend",
         metavar="NAME",
-        help="one scheme, or several to vote (default: context_analyze)",
+        help="for a prompted model: one scheme, or several to vote (default: context_analyze)",
     )
     add("--demonstrations", metavar="FILE", help="labelled posts for fsp, or a dataset's name")
-    add("--wording", type=options.path, metavar="FILE", help="your own prompts")
+    add("--train", metavar="FILE", help="labelled posts for a baseline, or a dataset's name")
+    add("--wording", type=options.path, metavar="FILE", help="your own prompts or hypotheses")
+    options.add_label_map(parser)
     add("--stance-column", default="stance", metavar="NAME", help="the new columns' name")
     add("--no-probabilities", action="store_false", dest="probabilities", help="leave them out")
     add("--calibrate", action="store_true", help="only if the stances are about equally common")
@@ -43,7 +45,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _label(arguments: Namespace) -> None:
-    from lm_eval_stance.labelling.job import FileJob
+    from lm_eval_stance.labelling.job import FileJob, resumed_default
     from lm_eval_stance.labelling.preview import preview
     from lm_eval_stance.labelling.request import Request
     from lm_eval_stance.tables.settings import TableSettings
@@ -56,6 +58,8 @@ def _label(arguments: Namespace) -> None:
     given["table"] = TableSettings.among(given)
     request = Request(**{field.name: given[field.name] for field in fields(Request)})
     table = Table(arguments.file, [text], sheet=arguments.sheet, encoding=arguments.encoding)
+    if arguments.output and not arguments.overwrite:
+        request = resumed_default(request, arguments.output)
     job = FileJob(table, request)
     if arguments.output:
         job.check_output(arguments.output, overwrite=arguments.overwrite)
@@ -66,6 +70,8 @@ def _label(arguments: Namespace) -> None:
 
 
 def _summarise(record: dict[str, Any], output: Path) -> None:
+    from lm_eval_stance.labelling.columns import language_advice
+
     def counted(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items())) or "none"
 
@@ -74,6 +80,8 @@ def _summarise(record: dict[str, Any], output: Path) -> None:
     print(f"Wrote {rows:,} rows to {output}. Status: {counted(record['statuses'])}.")
     print(f"Labels: {counted(record['stances'])}. These counts carry the model's bias.")
     print(f"To measure and correct it, start with: stance sample {output} --output to_check.xlsx")
+    if advice := language_advice(record):
+        print(f"warning: {advice}", file=sys.stderr)
     if unreadable > _MANY_UNREADABLE * (labelled + unreadable):
         print(
             f"warning: {unreadable:,} answers could not be read. See them in "

@@ -1,8 +1,13 @@
 """Options that several commands share."""
 
+import json
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+from lm_eval_stance.core.errors import StanceError
 
 
 def add_model_options(parser: ArgumentParser) -> None:
@@ -35,6 +40,11 @@ def add_table_options(parser: ArgumentParser) -> None:
     add("--context-column", metavar="NAME", help="the post that each one replies to")
     add("--words", metavar="PAIR", help="for/against (the default) or supports/denies")
     add("--target-field", metavar="NAME", help="what a prompt calls the target, such as policy")
+    add_file_options(parser)
+
+
+def add_file_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("--sheet", metavar="NAME", help="which sheet of a workbook")
     add("--encoding", metavar="NAME", help="if it is not UTF-8, UTF-16 or Windows-1252")
 
@@ -46,6 +56,15 @@ def add_label_map(parser: ArgumentParser) -> None:
         metavar="LABEL=STANCE,...",
         help="what unusual labels mean, such as 1=agree,-1=disagree,0=neutral",
     )
+
+
+def metadata(text: str) -> dict[str, Any]:
+    from lm_eval_stance.core.settings_files import once_each
+
+    try:
+        return dict(json.loads(text, object_pairs_hook=partial(once_each, where="--metadata")))
+    except (TypeError, ValueError):
+        raise StanceError("""--metadata takes JSON, such as '{"key": 1}'.""") from None
 
 
 def path(text: str) -> Path:

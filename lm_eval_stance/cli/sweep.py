@@ -1,11 +1,9 @@
 """`stance sweep`."""
 
-import json
 import sys
 from argparse import Action, ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +27,20 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     parser = add_parser("sweep", help="run models on tasks, skipping what is finished")
     add = parser.add_argument
     add("file", nargs="?", help="a YAML sweep file, or `paper` for the paper's study")
-    add("--model", action=_AddModel, dest="models", metavar="NAME", help="repeat for each model")
+    add(
+        "--model",
+        action=_AddModel,
+        dest="models",
+        metavar="NAME",
+        help="a checkpoint, tfidf, target or majority; repeat for each",
+    )
     add("--adapter", action=_AddAdapter, help="also run the last --model with this adapter")
     add("--tasks", nargs="+", action="extend", metavar="NAME", help="tasks, groups or tags")
     add("--output", type=Path, default=Path("runs"), metavar="FOLDER", help="default: runs")
     add("--limit", type=options.positive, metavar="N", help="score N rows of each task")
     options.add_model_options(parser)
     options.add_backend_options(parser)
+    options.add_label_map(parser)
     add("--metadata", default="{}", metavar="JSON", help="as in lm_eval")
     add("--gen-kwargs", "--gen_kwargs", default="", metavar="KEY=VALUE,...", help="as in lm_eval")
     add("--dry-run", action="store_true", help="print the size of the work that is left")
@@ -44,24 +49,19 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 def _sweep(arguments: Namespace) -> None:
     from lm_eval_stance.backends.arguments import parse_pairs
-    from lm_eval_stance.core.settings_files import once_each
     from lm_eval_stance.evaluation.settings import TaskSettings
     from lm_eval_stance.evaluation.sweep import Sweep
     from lm_eval_stance.evaluation.sweep_plan import load_plan
     from lm_eval_stance.evaluation.sweep_size import describe_size
     from lm_eval_stance.evaluation.task_names import expand
 
-    no_repeats = partial(once_each, where="--metadata")
-    try:
-        metadata = dict(json.loads(arguments.metadata, object_pairs_hook=no_repeats))
-    except (TypeError, ValueError):
-        raise StanceError("""--metadata takes JSON, such as '{"key": 1}'.""") from None
     as_given = ("models", "limit", "backend", "apply_chat_template", "batch_size", "device")
     flags = {name: getattr(arguments, name) for name in as_given} | {
         "tasks": options.split_names(arguments.tasks or []),
         "model_args": parse_pairs(arguments.model_args),
         "gen_kwargs": parse_pairs(arguments.gen_kwargs, "--gen-kwargs"),
-        "metadata": metadata,
+        "metadata": options.metadata(arguments.metadata),
+        "label_map": arguments.label_map,
     }
     plan = load_plan(arguments.file, {name: value for name, value in flags.items() if value})
     models, tasks = plan.specs(), expand(plan.tasks)

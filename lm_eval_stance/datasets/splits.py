@@ -1,6 +1,7 @@
 """Which rows are scored, in which order, and which are demonstrations."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
@@ -41,6 +42,15 @@ def load_splits(dataset: Dataset) -> Splits:
     # The files are sorted by target or label. A hash shuffles them alike in every Python version.
     shuffled = sorted(test, key=lambda row: hashlib.sha256(row.id.encode()).digest())
     return Splits(tuple(shuffled), fewshot)
+
+
+def training_rows(training_set: str | None, test: Sequence[Row]) -> Sequence[Row]:
+    """That dataset's rows, less any post in `test`. With none, `test` must be cross-validated."""
+    if training_set is None:
+        return test
+    scored = {post_key(row.text) for row in test}
+    rows = published_rows(find_dataset(training_set))
+    return [row for row in rows if post_key(row.text) not in scored]
 
 
 def to_dataset_dict(splits: Splits) -> "datasets.DatasetDict":

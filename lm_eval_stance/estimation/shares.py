@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from sklearn.metrics import cohen_kappa_score
 from tabulate import tabulate
 
 from lm_eval_stance.core.errors import StanceError
@@ -144,6 +143,8 @@ def _lines(tally: Tally, key: tuple[str, ...]) -> list[list[str]]:
 
 
 def _model_scores(tally: Tally) -> str:
+    from sklearn.metrics import cohen_kappa_score  # slow, and needless with no sheet
+
     checked = tally.whole.checked
     counts, scorer = count_outcomes(checked), Scorer.of(gold for gold, _ in checked)
     scores = []

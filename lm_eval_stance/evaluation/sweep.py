@@ -118,7 +118,7 @@ class Sweep:
         metadata = settings.metadata | {"stance_wording": wording_hash(settings.wording)}
         scored = len(task.splits.test[: self.limit])
         facts = [str(name), TASK_VERSION, task.data_hash, scored, metadata, settings.gen_kwargs]
-        return content_hash([model.fingerprint, *facts])
+        return content_hash([model.fingerprint, *facts, settings.wording.hypotheses_hash])
 
 
 def _say(message: str) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PositiveInt
 
-from lm_eval_stance.backends.arguments import parse_pairs
+from lm_eval_stance.backends.arguments import as_text_pairs, parse_pairs
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.settings_files import Settings, read_yaml, validated
@@ -29,6 +29,7 @@ def _named(value: object) -> object:
 # Each also takes the text that lm-eval's command line would.
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Pairs = Annotated[dict[str, Any], BeforeValidator(_paired)]
+LabelMap = Annotated[str, BeforeValidator(as_text_pairs)]
 BatchSize = Annotated[str, BeforeValidator(str)]
 
 
@@ -41,6 +42,7 @@ class PlannedModel(Settings):
     model_args: Pairs = {}
     apply_chat_template: bool | None = None
     batch_size: BatchSize | None = None
+    label_map: LabelMap = ""
 
 
 class Plan(Settings):
@@ -55,6 +57,7 @@ class Plan(Settings):
     apply_chat_template: bool = False
     batch_size: BatchSize = "auto"
     device: str | None = None
+    label_map: LabelMap = ""
     metadata: dict[str, Any] = {}
     gen_kwargs: Pairs = {}
 
@@ -69,6 +72,7 @@ class Plan(Settings):
                 apply_chat_template=self.apply_chat_template if chat is None else chat,
                 batch_size=each.batch_size or self.batch_size,
                 device=self.device,
+                label_map=each.label_map or self.label_map,
             )
             specs += [replace(base, adapter=adapter) for adapter in (None, *each.adapters)]
         return specs

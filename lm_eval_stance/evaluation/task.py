@@ -12,7 +12,7 @@ from lm_eval_stance.core.prediction import Prediction, Predictor
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.datasets.dataset import Dataset
-from lm_eval_stance.datasets.splits import Splits, data_hash
+from lm_eval_stance.datasets.splits import Splits, data_hash, training_rows
 from lm_eval_stance.evaluation.settings import RECORD_KEY, TaskSettings
 from lm_eval_stance.predictors.method import Method
 
@@ -46,7 +46,7 @@ class Tally:
         if self.shortened_rows:
             logger.warning(
                 f"{task_name}: {self.shortened_rows} of {self.rows} rows were shortened to fit the "
-                "model's window. If it reads more, raise max_length in --model_args."
+                "model's window. If it can read more, raise max_length in --model_args."
             )
         if self.unfinished_thinking_rows:
             logger.warning(
@@ -86,6 +86,8 @@ class Task:
             self.dataset.target_field,
             self.settings.wording,
             self.splits.fewshot,
+            training_rows(self.dataset.training_set, self.splits.test),
+            cross_validated=not self.dataset.training_set,
             answer_tokens=self.settings.answer_tokens,
             reasoning_tokens=self.settings.reasoning_tokens,
             gen_kwargs=self.settings.decoding,

@@ -8,6 +8,8 @@ from functools import wraps
 from typing import Any
 
 from lm_eval_stance.backends.arguments import HF_NAMES, UNCHOSEN_BATCH_SIZE
+from lm_eval_stance.backends.checkpoint import check_is_generative, read_config
+from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import print_uncaught_plainly, secrets_hidden
 from lm_eval_stance.core.secrets import protect, without_secrets
 
@@ -57,6 +59,11 @@ def wrap_evaluator(evaluator: Any) -> None:
         model_args, gen_kwargs = (as_pairs(given.get(n)) for n in ("model_args", "gen_kwargs"))
         for settings in (model_args, gen_kwargs, given.get("metadata") or {}):
             protect(settings)
+        has_stance = any(str(task).startswith("stance") for task in given.get("tasks") or ())
+        name = model_args.get("pretrained")
+        if has_stance and given["model"] in HF_NAMES and isinstance(name, str):
+            # Before lm-eval loads it, which for most encoders ends in a traceback.
+            check_is_generative(name, read_config(ModelSpec(name, args=model_args)))
         with secrets_hidden():
             results = evaluate(*args, **kwargs)
         if results and any("stance_record" in metadata for metadata in _metadata(results)):

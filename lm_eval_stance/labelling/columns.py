@@ -1,20 +1,22 @@
 """Turns the votes on a row into the cells that are added to it, and describes the result."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from lm_eval_stance.backends.vocabulary import UNKNOWN_TOKENS
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.prediction import OK, Predictor
 from lm_eval_stance.core.seen import NONE_SEEN
 from lm_eval_stance.core.stances import STANCES, Stance
-from lm_eval_stance.labelling.request import Request
+from lm_eval_stance.labelling.request import MULTILINGUAL_MODEL, Request
 from lm_eval_stance.labelling.votes import Votes
+from lm_eval_stance.predictors.encoder import NOT_ENGLISH
 from lm_eval_stance.tables import side_file
 from lm_eval_stance.tables.cells import Cells, listed, name_key
 
@@ -123,3 +125,13 @@ def _winner(labels: list[Stance], probabilities: list[float]) -> Stance | None:
     strength = {label: (labels.count(label), weights[label]) for label in labels}
     best = [label for label in strength if strength[label] == max(strength.values())]
     return best[0] if len(best) == 1 else None
+
+
+def language_advice(record: Mapping[str, Any]) -> str | None:
+    count = sum(record["statuses"].get(status, 0) for status in (NOT_ENGLISH, UNKNOWN_TOKENS))
+    if not count or record["model"] == MULTILINGUAL_MODEL:
+        return None
+    return (
+        f"{record['model']} cannot read {count:,} of the posts, so they have no label. For other "
+        f"languages, use --model {MULTILINGUAL_MODEL}"
+    )

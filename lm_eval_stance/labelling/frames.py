@@ -1,5 +1,6 @@
 """`lm_eval_stance.label`: `stance label` for a pandas DataFrame."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
@@ -11,7 +12,7 @@ from tqdm.auto import tqdm
 from lm_eval_stance.core.errors import StanceError, secrets_hidden
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.prediction import Prediction
-from lm_eval_stance.labelling.columns import AddedCells, check_no_clash
+from lm_eval_stance.labelling.columns import AddedCells, check_no_clash, language_advice
 from lm_eval_stance.labelling.request import Request
 from lm_eval_stance.labelling.votes import Votes, collect_votes, refusal
 from lm_eval_stance.tables.cells import Cells
@@ -69,6 +70,8 @@ def label(
         column = pd.Series([row[at] for row in cells], dtype=float if kind is float else None)
         labelled[name] = column.array  # by position, as an index may have repeats
     labelled.attrs["stance"] = added.record()
+    if advice := language_advice(labelled.attrs["stance"]):
+        warnings.warn(advice, stacklevel=3)
     return labelled
 
 

@@ -5,7 +5,7 @@ import sqlite3
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +20,24 @@ from lm_eval_stance.core.prediction import Prediction, Predictor
 from lm_eval_stance.labelling import row_record
 from lm_eval_stance.labelling.columns import AddedCells, added_columns, check_no_clash
 from lm_eval_stance.labelling.progress import Progress, post_digest, progress_file
-from lm_eval_stance.labelling.request import Request
+from lm_eval_stance.labelling.request import PROMPTED_MODEL, Request
 from lm_eval_stance.labelling.votes import Votes, collect_votes, refusal
 from lm_eval_stance.prompts.wording import wording_hash
 from lm_eval_stance.tables.cells import Cells
 from lm_eval_stance.tables.settings import TableRow
 from lm_eval_stance.tables.table import Table, check_output, side_file, write_table
+
+
+def resumed_default(request: Request, output: Path) -> Request:
+    """A job begun when the default model was a prompted one goes on with that model."""
+    if request.model or not progress_file(output).exists():
+        return request
+    with (
+        explained(f"Cannot use {progress_file(output)}"),
+        closing(Progress(progress_file(output))) as progress,
+    ):
+        was_prompted = progress.version_1_model == PROMPTED_MODEL
+    return replace(request, model=PROMPTED_MODEL) if was_prompted else request
 
 
 class FileJob:
@@ -43,7 +55,7 @@ class FileJob:
 
     def check_output(self, output: Path, *, overwrite: bool) -> None:
         table = self.table
-        for source in filter(None, (table.path, self.request.demonstrations)):
+        for source in filter(None, (table.path, self.request.demonstrations, self.request.train)):
             if output.exists() and Path(source).exists() and output.samefile(source):
                 raise StanceError(f"{output} is an input, and is never overwritten. Name another.")
         if output.exists() and not overwrite:
@@ -54,8 +66,9 @@ class FileJob:
 
     def run(self, output: Path, *, overwrite: bool) -> dict[str, Any] | None:
         """The side file's record, in the main process."""
-        processes, settings = Processes(), self._settings()
+        processes = Processes()
         with _opened(output, processes) as progress:
+            settings = self._settings()
             if not overwrite:
                 progress.check(settings)
             predictors = self.request.load()
@@ -64,9 +77,9 @@ class FileJob:
             settings["adapters"] = [adapter.weights_hash for adapter in identity.adapters]
             if not overwrite:
                 progress.check(settings)
-            settings["records"] = [asdict(predictor.record) for predictor in predictors]
+            about = [asdict(identity), *(asdict(predictor.record) for predictor in predictors)]
             with processes.main_first():
-                job = progress.job(settings)
+                job = progress.job(settings, about)
             if processes.is_main and job in progress.jobs():
                 print(f"Resuming from {progress.path}.", file=sys.stderr)
             self._label(predictors, progress, job, processes)
@@ -89,6 +102,8 @@ class FileJob:
             if method.demonstrations
             else None,
             "wording_hash": wording_hash(method.wording),
+            "hypotheses_hash": method.wording.hypotheses_hash,
+            "training rows": rows_hash(method.training_rows),
             "probabilities": request.probabilities,
             "calibrated": request.calibrate,
             "answer_tokens": request.answer_tokens,

@@ -6,6 +6,7 @@ from collections import Counter
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.labelling.job import FileJob
 from lm_eval_stance.labelling.votes import refusal
+from lm_eval_stance.predictors import nli
 from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, Size, Sizer
 from lm_eval_stance.prompts.schemes import steps_of
 
@@ -26,13 +27,20 @@ def preview(job: FileJob) -> str:
     lines = [
         f"{total:,} rows, with {spec.label} and {', '.join(each.scheme for each in methods)}.",
         *(f"{count:,} would get no label: {why}." for why, count in refused.items()),
-        f"{size.generations:,} generations and {size.scorings:,} scorings, of about "
-        f"{size.tokens_shown} prompt tokens"
-        + (", at four characters a token." if sizer.is_rough else "."),
     ]
-    if size.generations and methods[0].probabilities:
-        lines.append("Probabilities, if the backend gives them, read each answer's prompt again.")
-    if sample:
-        prompt = methods[0].renderer().first_prompt(steps_of(methods[0].scheme), sample[0])
+    method = methods[0]
+    if size.generations or size.scorings:
+        lines.append(
+            f"{size.generations:,} generations and {size.scorings:,} scorings, of about "
+            f"{size.tokens_shown} prompt tokens"
+            + (", at four characters a token." if sizer.is_rough else ".")
+        )
+        if size.generations and method.probabilities:
+            lines.append("Probabilities, if the backend gives them, read each prompt again.")
+        prompt = method.renderer().first_prompt(steps_of(method.scheme), sample[0])
         lines += ["", "The first prompt, before any chat template:", "", prompt]
+    elif sample and method.scheme == nli.SCHEME:
+        premise, hypotheses = nli.texts_for(sample[0], method)
+        lines += ["", "The first post, and what the model is asked of it:", "", premise]
+        lines += [f"  {hypothesis}" for hypothesis in hypotheses.values()]
     return "\n".join(lines)

@@ -19,7 +19,7 @@ from lm_eval_stance.tables.settings import TableRow
 FORMAT_VERSION = 2
 _TABLES = (
     "facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
-    "jobs (id INTEGER PRIMARY KEY, settings TEXT NOT NULL)",
+    "jobs (id INTEGER PRIMARY KEY, settings TEXT NOT NULL, about TEXT)",
     "votes (job INTEGER, key BLOB, votes TEXT NOT NULL, PRIMARY KEY (job, key)) WITHOUT ROWID",
 )
 _VERSION_1_JOB = 0  # whose votes are kept by row number, and hold for the input that it names
@@ -53,8 +53,13 @@ class Progress:
 
     def jobs(self) -> dict[int, dict[str, Any]]:
         """The settings of those that have work saved."""
-        query = "SELECT * FROM jobs WHERE EXISTS (SELECT 1 FROM votes WHERE job = id)"
+        query = "SELECT id, settings FROM jobs WHERE EXISTS (SELECT 1 FROM votes WHERE job = id)"
         return {job: json.loads(settings) for job, settings in self._run(query)}
+
+    @property
+    def version_1_model(self) -> str | None:
+        args = self.jobs().get(_VERSION_1_JOB, {}).get("model", {}).get("args", {})
+        return str(args["pretrained"][0]) if "pretrained" in args else None
 
     def check(self, settings: Mapping[str, Any]) -> None:
         """Refuses settings under which none of the saved work could be resumed."""
@@ -65,12 +70,12 @@ class Progress:
                 "back to resume it, or pass --overwrite to start again."
             )
 
-    def job(self, settings: Mapping[str, Any]) -> int:
-        """The one with these settings, which is added if it is new."""
-        for job, stored in self._run("SELECT * FROM jobs"):
+    def job(self, settings: Mapping[str, Any], about: object = None) -> int:
+        """The one with these settings. If it is new, it is added with its model's records."""
+        for job, stored in self._run("SELECT id, settings FROM jobs"):
             if not _changes(json.loads(stored), settings):
                 return int(job)
-        self._run("INSERT INTO jobs VALUES (NULL, ?)", json.dumps(settings))
+        self._run("INSERT INTO jobs VALUES (NULL, ?, ?)", json.dumps(settings), json.dumps(about))
         return self.job(settings)
 
     def save(self, job: int, votes_by_post: Mapping[Post, Votes]) -> None:
@@ -105,7 +110,7 @@ class Progress:
         if loaded["adapters"] is not None:
             loaded["adapters"] = [each["weights_hash"] for each in loaded["adapters"]]
         settings = json.dumps(without_secrets(facts.get("asked", {})) | loaded)
-        self._run("INSERT INTO jobs VALUES (?, ?)", _VERSION_1_JOB, settings)
+        self._run("INSERT INTO jobs VALUES (?, ?, NULL)", _VERSION_1_JOB, settings)
         for (number,) in self._run("SELECT number FROM chunks"):
             ((text,),) = self._run("SELECT results FROM chunks WHERE number = ?", number)
             for row, result in enumerate(json.loads(text), number * facts["chunk_rows"] + 1):

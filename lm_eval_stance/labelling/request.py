@@ -7,23 +7,33 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.backends.arguments import parse_pairs
+from lm_eval_stance.backends.arguments import as_text_pairs, parse_pairs
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.prediction import Predictor
-from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts
 from lm_eval_stance.core.stances import FOR_AGAINST, answer_words
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.gold_file import GoldFile
-from lm_eval_stance.datasets.splits import load_splits
+from lm_eval_stance.datasets.splits import load_splits, published_rows
+from lm_eval_stance.predictors import baselines, classifier, nli
 from lm_eval_stance.predictors.kinds import Factory, kind_of
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.prompts.schemes import steps_of
 from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
 from lm_eval_stance.tables.settings import TableSettings
 
+# docs/predictors.md says why these.
+DEFAULT_MODEL = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
+DEFAULT_REVISION = "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2"
+MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 PROMPTED_MODEL, DEFAULT_SCHEME = "google/flan-t5-large", "context_analyze"
+_PROMPT_OPTIONS = (
+    "scheme",
+    "demonstrations",
+    "answer_tokens",
+    "reasoning_tokens",
+    "apply_chat_template",
+)
 MOST_DEMONSTRATIONS = 50
 
 
@@ -33,6 +43,7 @@ class Request:
     model: str | None = None
     scheme: str | Sequence[str] | None = None
     demonstrations: str | Path | None = None  # a file, or a dataset's name
+    train: str | Path | None = None  # the same, for a baseline
     wording: str | Path | None = None
     probabilities: bool = True
     calibrate: bool = False
@@ -48,31 +59,34 @@ class Request:
 
     @cached_property
     def spec(self) -> ModelSpec:
-        args = self.model_args
+        args = parse_pairs(self.model_args) if isinstance(self.model_args, str) else self.model_args
+        name = self.model or (PROMPTED_MODEL if self._asks_for_prompts() else DEFAULT_MODEL)
+        if name == DEFAULT_MODEL:
+            args = {"revision": DEFAULT_REVISION, **args}
         return ModelSpec(
-            self.model or PROMPTED_MODEL,
+            name,
             self.backend or "hf",
-            parse_pairs(args) if isinstance(args, str) else args,
+            args,
             str(self.adapter) if self.adapter else None,
             self.apply_chat_template,
             str(self.batch_size or "auto"),
             self.device,
+            as_text_pairs(self.table.label_map),
         )
 
     @cached_property
     def methods(self) -> list[Method]:
         """One for each scheme that votes."""
         for name in ("answer_tokens", "reasoning_tokens"):
-            if (count := getattr(self, name)) is not None and not re.fullmatch(
-                r"[1-9]\d*", str(count)
-            ):
+            count = getattr(self, name)
+            if count is not None and not re.fullmatch(r"[1-9]\d*", str(count)):
                 raise StanceError(f"{name} must be a whole number above 0, not {count!r}.")
-        given = self.scheme if isinstance(self.scheme, str) else " ".join(self.scheme or ())
-        names = given.lower().replace("-", "_").replace(",", " ").split()
-        schemes = list(dict.fromkeys(names or [DEFAULT_SCHEME]))
         words, usual_field = answer_words(self.table.words)
+        for name in set(self._schemes) - {nli.SCHEME, classifier.SCHEME, baselines.SCHEME}:
+            steps_of(name)  # a mistyped one is refused before the model is looked up
+        own_scheme = kind_of(self.spec).SCHEME
         method = Method(
-            schemes[0],
+            own_scheme or DEFAULT_SCHEME,
             words,
             self.table.target_field or usual_field,
             load_wording(Path(self.wording or DEFAULT_WORDING)),
@@ -81,11 +95,17 @@ class Request:
             reasoning_tokens=self.reasoning_tokens,
             in_chunks=True,
         )
+        if own_scheme == baselines.SCHEME:
+            return [self._with_training_rows(method)]
+        if self.train:
+            raise StanceError("--train is for tfidf, target and majority. See stance finetune.")
+        if own_scheme:
+            self._refuse_prompt_options(own_scheme)
+            return [method]
+        schemes = self._schemes or [DEFAULT_SCHEME]
         steps = [step for name in schemes for step in steps_of(name)]
         if any(step.shows_demonstrations for step in steps):
-            source = self.demonstrations or ("semeval" if words == FOR_AGAINST else "pheme")
-            rows, inherited = self._demonstrations(source)
-            method = replace(method, demonstrations=rows, labeller_saw=inherited)
+            method = self._with_demonstrations(method)
         elif self.demonstrations:
             raise StanceError("Only the fsp scheme shows demonstrations. Choose that scheme.")
         return [replace(method, scheme=name) for name in schemes]
@@ -100,13 +120,48 @@ class Request:
             raise StanceError(f"Calibration needs probabilities, and {self.spec.name} gives none.")
         return predictors
 
-    def _demonstrations(self, source: str | Path) -> tuple[Sequence[Row], SeenPosts]:
-        if isinstance(source, str) and source.lower() in DATASETS:
-            return load_splits(DATASETS[source.lower()]).fewshot, NONE_SEEN
+    @property
+    def _schemes(self) -> list[str]:
+        given = self.scheme if isinstance(self.scheme, str) else " ".join(self.scheme or ())
+        return list(dict.fromkeys(given.lower().replace("-", "_").replace(",", " ").split()))
+
+    def _asks_for_prompts(self) -> bool:
+        if self._schemes == [nli.SCHEME]:
+            return False
+        ours = load_wording().hypotheses_hash
+        if self.wording and load_wording(Path(self.wording)).hypotheses_hash == ours:
+            return True  # it can only be for its prompts
+        others = (self.adapter, self.backend not in (None, "hf"), self.table.target_field)
+        return any(getattr(self, name) for name in _PROMPT_OPTIONS) or any(others)
+
+    def _refuse_prompt_options(self, own_scheme: str, allowed: str = "") -> None:
+        for name in _PROMPT_OPTIONS:
+            is_own = name == allowed or (name == "scheme" and self._schemes == [own_scheme])
+            if getattr(self, name) and not is_own:
+                option = "--" + name.replace("_", "-")
+                raise StanceError(f"{self.spec.name} is not prompted, so {option} does not apply.")
+
+    def _with_training_rows(self, method: Method) -> Method:
+        self._refuse_prompt_options(method.scheme, allowed="" if self.train else "demonstrations")
+        source = self.train or self.demonstrations
+        if not source:
+            raise StanceError(
+                f"{self.spec.name} learns from labelled posts. Give --train a file or a dataset."
+            )
+        if dataset := DATASETS.get(str(source).lower()):
+            return replace(method, training_rows=published_rows(dataset))
+        given = TableSettings(label_map=self.table.label_map)
+        rows, inherited = GoldFile(Path(source).expanduser(), given, like=self.table).read()
+        return replace(method, training_rows=rows, labeller_saw=inherited)
+
+    def _with_demonstrations(self, method: Method) -> Method:
+        source = self.demonstrations or ("semeval" if method.words == FOR_AGAINST else "pheme")
+        if dataset := DATASETS.get(str(source).lower()):
+            return replace(method, demonstrations=load_splits(dataset).fewshot)
         rows, inherited = GoldFile(Path(source).expanduser(), like=self.table).read()
         if len(rows) > MOST_DEMONSTRATIONS:
             raise StanceError(
                 f"{source} has {len(rows):,} demonstrations, and every prompt shows them all. Keep "
                 f"at most {MOST_DEMONSTRATIONS}, or train on them with stance finetune."
             )
-        return rows, inherited
+        return replace(method, demonstrations=rows, labeller_saw=inherited)

@@ -9,7 +9,7 @@ from lm_eval_stance.core.prediction import Predictor
 from lm_eval_stance.predictors.method import Method
 
 # This package's modules, in the order in which they are asked. The last takes any model.
-KINDS = ("prompted",)
+KINDS = ("baselines", "nli", "classifier", "prompted")
 
 Factory = Callable[[Method], Predictor]
 

@@ -19,6 +19,8 @@ class Method:
     target_field: str = "entity"
     wording: Wording = field(default_factory=load_wording)
     demonstrations: Sequence[Row] = ()
+    training_rows: Sequence[Row] = ()  # for a predictor that learns as it is made
+    cross_validated: bool = False  # those are the very rows that will be scored
     labeller_saw: SeenPosts = NONE_SEEN  # where a model labelled the rows that are learnt from
     probabilities: bool = False  # of a generated answer, which takes a second pass
     answer_tokens: int | None = None

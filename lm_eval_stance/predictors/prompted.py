@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lm_eval_stance.backends import traits
+from lm_eval_stance.backends.checkpoint import check_is_generative, read_config
 from lm_eval_stance.backends.checks import check_likelihoods
 from lm_eval_stance.backends.loading import chat_of, load_lm
 from lm_eval_stance.backends.model import HarnessModel
@@ -27,7 +28,9 @@ def recognises(_: ModelSpec) -> bool:
 
 def load(spec: ModelSpec, lm: Any = None) -> Factory:
     """`lm` is an lm-eval model, if one is loaded already."""
-    lm = lm or load_lm(spec)
+    if lm is None:
+        check_is_generative(spec.name, read_config(spec))
+        lm = load_lm(spec)
     chat = chat_of(spec, lm)
 
     def make(method: Method) -> PromptedPredictor:

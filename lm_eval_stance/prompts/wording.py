@@ -1,7 +1,8 @@
 """Loads a wording file, and checks that each template shows what its step needs."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from string import Formatter
 from typing import Any
@@ -12,7 +13,7 @@ from lm_eval_stance.core.settings_files import parse_yaml
 from lm_eval_stance.prompts.schemes import SCHEMES, Step
 
 DEFAULT_WORDING = Path(__file__).with_name("wording.yaml")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added the hypotheses, and made each part optional
 
 _STEPS = [step for scheme in SCHEMES.values() for step in scheme]
 _DATASET_PLACEHOLDERS = {"target_field", "subject", "subjects", "agree_word", "disagree_word"}
@@ -36,6 +37,12 @@ _REQUIRED = {step.name: _row_placeholders(step) for step in _STEPS} | {
 class Wording:
     templates: dict[str, str]  # `str.format` templates, with the phrases written out
     subjects: dict[str, dict[str, str]]
+    hypotheses: dict[str, dict[str, str]]  # for an NLI model, by the kind of target
+    reply: str  # its premise for a post that has a parent
+
+    @property
+    def hypotheses_hash(self) -> str:
+        return content_hash([self.hypotheses, self.reply])
 
 
 def placeholders(template: str) -> set[str]:
@@ -44,15 +51,37 @@ def placeholders(template: str) -> set[str]:
 
 def load_wording(path: Path = DEFAULT_WORDING) -> Wording:
     with explained(f"Cannot use the wording file {path}"):
-        return _parse(parse_yaml(path.expanduser().read_bytes()))
+        top = _mapping(parse_yaml(path.expanduser().read_bytes()), "the file")
+        parts = {"templates", "phrases", "subjects", "hypotheses", "reply"}
+        _check_names(top, "the file", {"format_version"}, parts)
+        if top["format_version"] not in (1, FORMAT_VERSION):
+            raise ValueError(f"format_version must be 1 or 2, not {top['format_version']!r}")
+        default = _default_content()
+        prompts = top if "templates" in top else default | top
+        return Wording(*_prompts(prompts), *_hypotheses(top, default))
 
 
-def _parse(content: object) -> Wording:
-    top = _mapping(content, "the file")
-    _check_names(top, "the file", {"format_version", "templates"}, {"phrases", "subjects"})
-    if top["format_version"] != FORMAT_VERSION:
-        raise ValueError(f"format_version must be {FORMAT_VERSION}, not {top['format_version']!r}")
+@cache
+def _default_content() -> dict[str, Any]:
+    return dict(parse_yaml(DEFAULT_WORDING.read_bytes()))
 
+
+def _hypotheses(
+    top: dict[str, Any], default: dict[str, Any]
+) -> tuple[dict[str, dict[str, str]], str]:
+    """A kind of target that the file leaves out keeps ours."""
+    kinds = default["hypotheses"] | _mapping(top.get("hypotheses") or {}, "hypotheses")
+    for kind, texts in kinds.items():
+        where = f"hypotheses.{kind}"
+        _check_names(_texts(texts, where), where, {"agree", "disagree"}, {"topic"})
+        for name, text in texts.items():
+            _check_names(placeholders(_write_out(text, {})), f"{where}.{name}", (), {"target"})
+    reply = str(top.get("reply", default["reply"]))
+    _check_names(placeholders(_write_out(reply, {})), "reply", {"statement", "context"})
+    return kinds, reply
+
+
+def _prompts(top: dict[str, Any]) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
     phrases = _texts(top.get("phrases") or {}, "phrases")
     if taken := set(phrases) & _DATASET_PLACEHOLDERS.union(*_REQUIRED.values()):
         raise ValueError(f"phrases uses the name of a placeholder: {_listed(taken)}")
@@ -63,9 +92,7 @@ def _parse(content: object) -> Wording:
 
     templates = _texts(top["templates"], "templates")
     _check_names(templates, "templates", _REQUIRED)
-    return Wording(
-        {name: _template(name, templates[name], phrases) for name in _REQUIRED}, subjects
-    )
+    return {name: _template(name, templates[name], phrases) for name in _REQUIRED}, subjects
 
 
 def _template(name: str, text: str, phrases: dict[str, str]) -> str:
@@ -124,5 +151,5 @@ def _listed(names: Collection[str]) -> str:
 
 
 def wording_hash(wording: Wording) -> str:
-    """Covers what the file says, so its comments and layout do not count."""
-    return content_hash(asdict(wording))
+    """Covers what the prompts say, so the file's comments and layout do not count."""
+    return content_hash({"templates": wording.templates, "subjects": wording.subjects})

@@ -1,7 +1,28 @@
 # Every sentence that a model is shown. To use your own, copy this file, edit it and pass
 #   --metadata '{"stance_wording": "my_wording.yaml"}'
 # docs/tasks.md lists the {placeholders}. Write a literal brace as {{ or }}.
-format_version: 1
+format_version: 2
+
+# What an NLI model is asked of a post, by the kind of target or by its field name. `topic` is optional.
+hypotheses:
+  entity:
+    agree: This text supports {target}.
+    disagree: This text opposes {target}.
+    topic: This text expresses an opinion related to {target}.
+  claim:
+    agree: This text supports the claim that {target}.
+    disagree: This text denies the claim that {target}.
+  question:
+    agree: The author answers yes to the question "{target}"
+    disagree: The author answers no to the question "{target}"
+  merger:
+    agree: This text supports the claim that the merger of {target} will go ahead.
+    disagree: This text denies the claim that the merger of {target} will go ahead.
+  event:
+    agree: The reply agrees with the post that it answers.
+    disagree: The reply disagrees with the post that it answers.
+# Its premise for a post that has a parent. A long one loses its end, so the parent comes last.
+reply: '{statement} (This is a reply to: "{context}")'
 
 # Text that several templates share. Each name becomes a placeholder.
 phrases:

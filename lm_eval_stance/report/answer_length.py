@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier, export_text
 
-from lm_eval_stance.report.references import FOLDS, folds_by_post
+from lm_eval_stance.predictors.baselines import FOLDS, deal_folds
 from lm_eval_stance.report.runs import Answers
 
 _FEATURES = ["words", "non-stance words", "valid"]
@@ -49,7 +49,7 @@ def fit_tree(runs: Sequence[Answers]) -> Tree | None:
     shape = (FOLDS, 2, 2, *[max(int(each.words.max()) for each in runs) + 1] * 2)
     packed = [
         np.ravel_multi_index(
-            (folds_by_post(each.rows.posts), each.right, each.valid, each.words, each.other_words),
+            (_folds(each), each.right, each.valid, each.words, each.other_words),
             shape,
         )
         for each in runs
@@ -75,3 +75,8 @@ def fit_tree(runs: Sequence[Answers]) -> Tree | None:
     total, right_share = int(weights.sum()), float(np.average(right, weights=weights))
     rules = export_text(fitted(folds >= 0), feature_names=_FEATURES, decimals=1)
     return Tree(total, correct / total, max(right_share, 1 - right_share), rules)
+
+
+def _folds(answers: Answers) -> NDArray[np.int32]:
+    posts = answers.rows.posts
+    return deal_folds(int(posts.max()) + 1)[posts]

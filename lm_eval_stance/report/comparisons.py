@@ -18,7 +18,7 @@ class Comparisons:
     """The family is every test that any output shows, so that all outputs give the same p."""
 
     def __init__(self, board: Board, resampler: Resampler) -> None:
-        self.pairs = list(_pairs(board))
+        self.pairs = list(dict.fromkeys(_pairs(board)))
         lines = [tuple(line.over(board.averaged)) for line in board.ranked]
         asked = [(line, lines[0]) for line in lines[1:]]
         asked += [((one,), (other,)) for one, other in self.pairs]
@@ -69,3 +69,8 @@ def _pairs(board: Board) -> Iterator[tuple[Run, Run]]:
             for run in best_first:
                 yield from ((better, run) for better in groups[key(run)][:BEST_COMPARED])
                 groups[key(run)].append(run)
+        # Models of different kinds share no scheme, so each also meets the others at their best.
+        best_of_each = list({run.entry: run for run in reversed(best_first)}.values())
+        best_of_each.sort(key=best_first.index)
+        for place, run in enumerate(best_of_each):
+            yield from ((better, run) for better in best_of_each[:place][:BEST_COMPARED])

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from lm_eval_stance.predictors.baselines import SCHEME as BASELINE
 from lm_eval_stance.report import paper, references
 from lm_eval_stance.report.boards import Board, Line
 from lm_eval_stance.report.build import Report
@@ -48,9 +49,11 @@ def leaderboard(report: Report, board: Board) -> Table:
 def reference_lines(report: Report, board: Board) -> dict[str, dict[str, float]]:
     """Macro-F1 by name, then column."""
     found = {column: report.references[board, column] for column in board.columns}
+    ranked = {line.first.entry.model for line in board.ranked if line.first.scheme == BASELINE}
     lines = {
-        name: {column: each.macro_f1[name] for column, each in found.items() if each}
-        for name in references.NAMES
+        title: {column: each.macro_f1[name] for column, each in found.items() if each}
+        for name, title in references.TITLES.items()
+        if name not in ranked
     }
     published = paper.figures()["baselines_table_2"]
     lines[paper.BASELINE] = {name: published[name] for name in board.columns if name in published}

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.backends.arguments import defining
+from lm_eval_stance.backends.arguments import as_text_pairs, defining
 from lm_eval_stance.core.errors import StanceError, one_line
 from lm_eval_stance.core.metrics import METRICS, Scorer
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.evaluation.task import RESULT_VERSION
+from lm_eval_stance.predictors import answer_file
+from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.report.runs import Entry, Run
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
@@ -81,7 +83,10 @@ def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
         # Early results do not say which rows --samples chose, so they match no other run.
         unknown_rows = str(path) if not limit and record["rows"] < all_rows else None
         scorer, stored_as = _scoring(record)
-        modes = {"stance": "likelihood" if record["likelihood"] else "generated"}
+        is_written = record["scheme"] in (*SCHEMES, answer_file.SCHEME)
+        modes = {"stance": "generated" if is_written else "direct"}
+        if record["likelihood"]:
+            modes["stance"] = "likelihood"
         for name, mode in (modes | {"calibrated": "calibrated"}).items():
             if f"macro_f1,{name}" not in scores:
                 continue
@@ -140,6 +145,8 @@ def _entry(content: Mapping[str, Any], metadata: Mapping[str, Any]) -> Entry:
         "commit": (config.get("model_sha") or "")[:7],
         "chat_template": (content.get("chat_template_sha") or "")[:7]
         or ("on" if content.get("chat_template") is not None else ""),
+        "hypotheses": (metadata["stance_record"].get("hypotheses_hash") or "")[:7],
+        "label_map": as_text_pairs(metadata["stance_record"].get("label_map")),
         "system_instruction": (content.get("system_instruction_sha") or "")[:7],
     }
     return Entry(
@@ -152,12 +159,13 @@ def _entry(content: Mapping[str, Any], metadata: Mapping[str, Any]) -> Entry:
 
 def _caveats(record: Mapping[str, Any], entry: Entry) -> tuple[str, ...]:
     adapters = record.get("adapters") or []
-    leaked = any(adapter["leaked_rows"] for adapter in adapters)
+    leaked = record.get("leaked_rows") or any(adapter["leaked_rows"] for adapter in adapters)
     known = adapters and all(adapter["training_data"] == "known" for adapter in adapters)
     found = {
         "trained on these rows": leaked,
         "leak check overridden": not leaked and "stance_allow_leak" in record.get("overrides", ()),
-        "training data unknown": entry.adapter and not known,
+        "training data unknown": (entry.adapter and not known)
+        or record.get("training_data") == "unknown",
         "not the adapter's base model or template": any(each["mismatch"] for each in adapters),
     }
     return tuple(caveat for caveat, applies in found.items() if applies)

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from lm_eval_stance.core.metrics import Counts, Scorer
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
-from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.prompts.schemes import SCHEMES
 
 Integers = NDArray[np.int32]
 NO_ANSWER = 3
+PLACES: dict[Stance | None, int] = {stance: at for at, stance in enumerate((*STANCES, None))}
 # How an answer was got, and what that adds to its scheme's name.
-MODES = {"generated": "", "likelihood": "_ll", "calibrated": "_ll calibrated"}
+MODES = {"generated": "", "likelihood": "_ll", "calibrated": "_ll calibrated", "direct": ""}
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ import numpy as np
 
 from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.core.posts import Row
-from lm_eval_stance.core.stances import STANCES, Stance
+from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.prompts.answers.words import is_stance_word
-from lm_eval_stance.report.runs import NO_ANSWER, Answers, Rows, Run
+from lm_eval_stance.report.runs import PLACES, Answers, Rows, Run
 
 _MOST_ERRORS = 2000
 _MOST_CHARACTERS = 6000
-_PLACES: dict[Stance | None, int] = {None: NO_ANSWER} | {s: i for i, s in enumerate(STANCES)}
 
 
 # Typed, so that the decoder skips the prompts, which are most of a file.
@@ -51,12 +50,12 @@ def read_answers(run: Run, shared: Rows | None, error_bytes: int) -> Answers:
                 if sample.filter != wanted:
                     continue
                 record = _decode_record(sample.filtered_resps[0])
-                words = record.steps[-1].output.split()
+                words = record.steps[-1].output.split() if record.steps else []
             except (msgspec.DecodeError, IndexError):
                 raise ValueError("a line is cut short, or is not a stance sample") from None
             others = len(words) - sum(map(_is_stance_word, words))
             docs.append(sample.doc)
-            numbers.append((_PLACES[record.label], len(words), others))
+            numbers.append((PLACES[record.label], len(words), others))
             if record.label != sample.doc.label:
                 errors.add(sample)
     if len(docs) != run.rows:

@@ -45,6 +45,9 @@ class LabelReader:
             self._unknown[as_text(cell).strip()] += 1
         return self._known.get(key)
 
+    def knows(self, cell: object) -> bool:
+        return _label_key(cell) in self._known
+
     def check(self, where: object, remedy: str) -> None:
         if self._unknown:
             found = listed([spelt for spelt, _ in self._unknown.most_common()], 12)

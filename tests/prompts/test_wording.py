@@ -22,7 +22,7 @@ def edited(tmp_path, section, name, value):
 @pytest.mark.parametrize(
     ("section", "name", "value", "message"),
     [
-        (None, "format_version", 2, "format_version must be 1"),
+        (None, "format_version", 3, "format_version must be 1 or 2"),
         (None, "template", {}, "cannot have 'template'"),
         (None, "templates", ["a"], "templates must be a mapping"),
         ("templates", "judge", None, "templates lacks 'judge'"),
@@ -38,6 +38,14 @@ def edited(tmp_path, section, name, value):
         ("templates", "expert", "{target}\n{context} {statement}", "its own line"),
         ("phrases", "statement", "x", "name of a placeholder"),
         ("phrases", "definition", "{definition}", "cannot have 'definition'"),
+        ("hypotheses", "claim", {"agree": "{target}"}, "claim lacks 'disagree'"),
+        (
+            "hypotheses",
+            "claim",
+            {"agree": "{statement}", "disagree": "x"},
+            "cannot have 'statement'",
+        ),
+        (None, "reply", "{statement}", "reply lacks 'context'"),
         ("subjects", "entity", {"one": "it"}, "lacks 'many'"),
     ],
 )

@@ -6,21 +6,20 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
-from lm_eval_stance.backends.adapters import stored_adapter
+from lm_eval_stance.backends.adapters import PEFT_KEYS_WARNING, stored_adapter
 from lm_eval_stance.backends.arguments import is_chosen
 from lm_eval_stance.backends.hf import engine
 from lm_eval_stance.backends.hf.output_head import protect_head, tying_unmentioned
 from lm_eval_stance.backends.hf.precision import is_faster_widened
+from lm_eval_stance.backends.processes import default_device
 from lm_eval_stance.backends.requests import route
 from lm_eval_stance.backends.traits import window
 from lm_eval_stance.core.errors import StanceError, print_uncaught_plainly
 
 _TOO_LONG_WARNING = "sequence-length-is-longer-than-the-specified-maximum"
-_PEFT_KEYS_WARNING = r".*Found (missing|unexpected) adapter keys"
 _PRECISION_ARGUMENTS = ("dtype", "torch_dtype", "mixed_precision_dtype")
 
 
@@ -39,8 +38,7 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
         if not isinstance(pretrained, str):
             protect_head(pretrained)
         if kwargs.get("device") is None:  # the parent's default is CUDA, even where there is none
-            found = torch.accelerator.current_accelerator(check_available=True)
-            kwargs["device"] = found.type if found else "cpu"
+            kwargs["device"] = default_device()
         super().__init__(pretrained, *args, **kwargs)
         chosen = not isinstance(pretrained, str) or any(map(kwargs.get, _PRECISION_ARGUMENTS))
         self.widens = not chosen and is_faster_widened(self.model)
@@ -61,7 +59,7 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
         self.AUTO_MODEL_CLASS = SimpleNamespace(from_pretrained=partial(self._load, loader))
         try:
             with warnings.catch_warnings(record=True) as caught:
-                warnings.filterwarnings("always", _PEFT_KEYS_WARNING)
+                warnings.filterwarnings("always", PEFT_KEYS_WARNING)
                 super()._create_model(*args, **kwargs)
         except (RuntimeError, ValueError) as error:
             does_not_fit = "size mismatch" in str(error) or "Target modules" in str(error)
@@ -76,7 +74,7 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
         finally:
             self.AUTO_MODEL_CLASS = loader
         for each in caught:
-            if re.match(_PEFT_KEYS_WARNING, str(each.message)):
+            if re.match(PEFT_KEYS_WARNING, str(each.message)):
                 self.missing_weights = f"The adapter {kwargs['peft']}"
             warnings.showwarning(each.message, each.category, each.filename, each.lineno)
 

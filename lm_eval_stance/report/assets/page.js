@@ -103,6 +103,7 @@ async function unpack(run) {
 }
 
 function stepOutput(step) {
+  if (!step) return "(no steps)";
   if (!step.log_likelihoods) return step.output === "" ? "(nothing)" : step.output;
   const scores = Object.entries(step.log_likelihoods).map(([w, v]) => `${w} ${v?.toFixed(2)}`);
   return `log-likelihoods: ${scores.join(", ")}`;

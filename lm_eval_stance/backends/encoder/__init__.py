@@ -1,0 +1,1 @@
+"""Models that classify a text or a pair of texts."""

@@ -1,0 +1,35 @@
+"""Whether a model reads English alone, and whether a post is in another language."""
+
+import html
+import re
+from functools import cache
+from typing import Any
+
+from lm_eval_stance.core.post_text import LINK
+
+# "Government", which a model has as one token only in a language that it was trained on.
+_IN_OTHER_LANGUAGES = ("Regierung", "gouvernement", "gobierno", "governo", "правительство", "政府")
+_WORD = re.compile(r"[^\W\d_]+(?:['\u2019][^\W\d_]+)?")
+_TAG = re.compile(r"[@#$]\w+", re.ASCII)
+# Slang and very short posts look a little foreign, so the evidence must be strong.
+_ODDS = 100
+
+
+def reads_english_only(tokenizer: Any) -> bool:
+    def is_one_token(word: str) -> bool:
+        return len(tokenizer.tokenize(f"the {word}")) == len(tokenizer.tokenize("the")) + 1
+
+    return is_one_token("government") and sum(map(is_one_token, _IN_OTHER_LANGUAGES)) < 3
+
+
+def is_other_language(text: str) -> bool:
+    words = _WORD.findall(_TAG.sub(" ", LINK.sub(" ", html.unescape(text))))
+    ranked = _identifier().rank(" ".join(words).lower())
+    return bool(ranked[0][1] > _ODDS * dict(ranked)["en"])
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

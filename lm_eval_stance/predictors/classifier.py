@@ -1,0 +1,89 @@
+"""A classifier whose labels are stances."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from lm_eval_stance.backends.checkpoint import class_labels, read_config
+from lm_eval_stance.backends.spec import ModelSpec
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.prediction import UNREADABLE, Prediction, Step, most_likely, normalised
+from lm_eval_stance.core.seen import UNKNOWN_SEEN
+from lm_eval_stance.core.stances import STANCES, Stance
+from lm_eval_stance.predictors.encoder import EncoderPredictor, log_softmax
+from lm_eval_stance.predictors.kinds import Factory
+from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.prompts.text import tidy
+from lm_eval_stance.tables.label_reader import LabelReader
+
+if TYPE_CHECKING:
+    from lm_eval_stance.backends.encoder.model import Encoder
+
+SCHEME = "classifier"
+_INPUTS = ("text+target", "target+text", "text")
+
+
+def recognises(spec: ModelSpec) -> bool:
+    return bool(class_labels(read_config(spec)))
+
+
+def load(spec: ModelSpec) -> Factory:
+    names, reader = class_labels(read_config(spec)), LabelReader(spec.label_map)
+    meanings = {name: reader.read(name) for name in names}
+    reader.check(spec.name, f"If it classifies stance, give --label-map {names[0]}=agree,...")
+    if len(set(meanings.values()) - {None}) < 2:
+        raise StanceError(f"The labels of {spec.name} must stand for at least two stances.")
+    inputs = spec.args.get("inputs", _INPUTS[0])
+    if inputs not in _INPUTS:
+        raise StanceError(f"inputs must be one of {', '.join(_INPUTS)}, not {inputs!r}.")
+    from lm_eval_stance.backends.encoder.model import Encoder
+
+    return partial(Classifier, Encoder(spec), meanings, inputs)
+
+
+class Classifier(EncoderPredictor):
+    def __init__(
+        self, encoder: "Encoder", meanings: dict[str, Stance | None], inputs: str, method: Method
+    ) -> None:
+        super().__init__(
+            encoder, method, label_map={name: each or "skip" for name, each in meanings.items()}
+        )
+        self._meanings, self._inputs = meanings, inputs
+        # Someone trained it on stance, and it does not say on which posts.
+        self.identity = replace(self.identity, training_data="unknown")
+        self.seen |= UNKNOWN_SEEN
+
+    def _judge(self, posts: Sequence[Post]) -> list[Prediction]:
+        texts, targets = [tidy(post.text) for post in posts], [tidy(post.target) for post in posts]
+        firsts, seconds, cut = {
+            "text+target": (texts, targets, "only_first"),
+            "target+text": (targets, texts, "only_second"),
+            "text": (texts, None, "only_first"),
+        }[self._inputs]
+        scored = self._encoder.score(firsts, seconds, cut=cut, quiet=self._method.in_chunks)
+        predictions = []
+        for at, (logits, shortened) in enumerate(scored):
+            by_label = log_softmax(self._encoder.labels, logits)
+            step = Step(
+                SCHEME, "\n".join([firsts[at], *(seconds or [])[at : at + 1]]), None, by_label
+            )
+            predictions.append(replace(self._read(by_label), shortened=shortened, steps=(step,)))
+        return predictions
+
+    def _read(self, by_label: dict[str, float]) -> Prediction:
+        best = max(by_label, key=by_label.__getitem__)
+        if self._meanings[best] is None:
+            return Prediction(None, UNREADABLE, best)
+        weights = dict.fromkeys(STANCES, 0.0)
+        for name, stance in self._meanings.items():
+            if stance:
+                weights[stance] += math.exp(by_label[name])
+        stance = most_likely(weights)
+        word = max((n for n in by_label if self._meanings[n] == stance), key=by_label.__getitem__)
+        return Prediction(stance, word=word, probabilities=normalised(weights))
+
+    def _fixed_text(self, post: Post) -> str:
+        return post.target

@@ -1,0 +1,55 @@
+"""What NLI models and classifiers have in common."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from lm_eval_stance.backends.language import is_other_language, reads_english_only
+from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.prediction import Prediction
+from lm_eval_stance.predictors.method import Method
+
+if TYPE_CHECKING:
+    from lm_eval_stance.backends.encoder.model import Encoder
+
+NOT_ENGLISH = "not English"
+
+
+class EncoderPredictor(ABC):
+    def __init__(self, encoder: "Encoder", method: Method, **particulars: Any) -> None:
+        self._encoder, self._method = encoder, method
+        self._english_only = reads_english_only(encoder.tokenizer)
+        self.identity, self.seen = encoder.identity, encoder.seen
+        self.posts_at_once = encoder.posts_at_once
+        self.record = method.record(probabilities=True, **particulars)
+
+    def predict(self, posts: Sequence[Post]) -> list[Prediction]:
+        leaves_room = cache(self._encoder.leaves_room)
+        asked = [post for post in dict.fromkeys(posts) if leaves_room(self._fixed_text(post))]
+        found = dict(zip(asked, self._judge(asked), strict=True))
+        return [found.get(post, Prediction(None, "too long")) for post in posts]
+
+    def cannot_read(self, post: Post) -> str | None:
+        # A target is often a name, whose language cannot be told unless its script is another.
+        texts = [post.text] if post.target.isascii() else [post.text, post.target]
+        if self._english_only and any(map(is_other_language, texts)):
+            return NOT_ENGLISH
+        return self._encoder.cannot_read(post)
+
+    @abstractmethod
+    def _judge(self, posts: Sequence[Post]) -> list[Prediction]: ...
+
+    @abstractmethod
+    def _fixed_text(self, post: Post) -> str:
+        """The longest text that is read with the post, and is never shortened."""
+
+
+def log_sum(logs: Sequence[float]) -> float:
+    best = max(logs)
+    return best + math.log(sum(math.exp(each - best) for each in logs))
+
+
+def log_softmax(labels: Sequence[str], logits: Sequence[float]) -> dict[str, float]:
+    return {label: logit - log_sum(logits) for label, logit in zip(labels, logits, strict=True)}

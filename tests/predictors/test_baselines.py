@@ -1,0 +1,48 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.report.build import build_report
+
+ALL = "--model tfidf --model target --model majority"
+
+
+@pytest.mark.parametrize("dataset", ["demo", "semevaltest"])
+def test_the_reports_references_are_these_runs(stance, request, dataset):
+    if dataset != "demo":
+        request.getfixturevalue("real_data")
+    assert stance(f"sweep {ALL} --tasks stance_{dataset} --limit 60").code == 0
+    report = build_report([Path("runs")])
+    (references,) = report.references.values()
+    assert references.macro_f1 == {
+        run.label: run.scores["macro_f1"] for run in report.boards[0].runs
+    }
+    assert "reference  " not in stance("report runs").out + "  "  # they are ranked instead
+
+
+def test_no_post_is_judged_by_a_model_that_learnt_it(stance):
+    # Each post has its own word and a label by lot, so only memory could get it right.
+    rows = [(f"only{n}", "t", STANCES[n * n % 7 % 3]) for n in range(150)] * 3
+    pd.DataFrame(rows, columns=["text", "target", "label"]).to_csv("gold.csv", index=False)
+    stance("""sweep --model tfidf --tasks stance_custom --metadata '{"stance_file": "gold.csv"}'""")
+    (path,) = Path("runs").glob("*/results*")
+    assert json.loads(path.read_text())["results"]["stance_custom_baseline"]["acc,stance"] < 0.6
+
+
+def test_it_labels_from_a_file_whose_posts_are_then_no_evidence(stance):
+    texts = [f"{['love', 'hate', 'lunch'][n % 3]} it {n}" for n in range(90)]
+    pd.DataFrame({"text": texts}).to_csv("posts.csv", index=False)
+    label = "label posts.csv --target tax --output out.csv --overwrite --model"
+    assert "Give --train" in stance(f"{label} tfidf").err
+    stance(f"{label} majority --train demo")
+    stance("sample out.csv --rows 40 --output sheet.csv")
+    sheet = pd.read_csv("sheet.csv")
+    sheet.assign(stance=[STANCES[(n - 1) % 3] for n in sheet["row"]]).to_csv(
+        "sheet.csv", index=False
+    )
+    assert stance(f"{label} tfidf --train sheet.csv").code == 0
+    assert list(pd.read_csv("out.csv")["stance"]) == list(STANCES) * 30
+    assert "saw checked posts" in stance("shares out.csv --checked sheet.csv").out
