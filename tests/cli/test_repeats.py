@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from lm_eval_stance.cli import data, finetune, label, report, shares, sweep
+from lm_eval_stance.cli import data, finetune, label, report, score, shares, sweep
 from lm_eval_stance.cli.parser import Parser
 from lm_eval_stance.prompts.wording import DEFAULT_WORDING
 
 
 def options_with_values():
     commands = Parser().add_subparsers()
-    for module in (data, finetune, sweep, report, label, shares):
+    for module in (data, finetune, sweep, score, report, label, shares):
         module.add_commands(commands.add_parser)
     return [
         pytest.param(parser, action, id=f"{name} {action.option_strings[0]}")

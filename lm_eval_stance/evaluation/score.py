@@ -1,0 +1,37 @@
+"""Scores a predictions file, as a run like any other."""
+
+import json
+from pathlib import Path
+
+from lm_eval_stance.core.metrics import METRICS
+from lm_eval_stance.datasets.splits import load_splits, published_rows
+from lm_eval_stance.evaluation.leaks import check_leaks
+from lm_eval_stance.evaluation.result_files import write_run
+from lm_eval_stance.evaluation.settings import TaskSettings
+from lm_eval_stance.evaluation.task import Task
+from lm_eval_stance.evaluation.task_names import TaskName
+from lm_eval_stance.predictors.answer_file import SCHEME, AnswerFile
+from lm_eval_stance.tables.settings import TableSettings
+
+
+def score_file(
+    path: Path,
+    columns: TableSettings,
+    system: str,
+    dataset_name: str,
+    settings: TaskSettings,
+    limit: int | None,
+    output: Path,
+) -> str:
+    """Gives a line with the scores."""
+    dataset = settings.dataset(dataset_name)
+    task, name = Task(dataset, load_splits(dataset), settings), TaskName(dataset.name, SCHEME)
+    rows = task.splits.test[:limit]
+    answers = AnswerFile(path, columns, system, task.method(SCHEME), published_rows(dataset), rows)
+    leaked = check_leaks(str(name), task, answers, warns=True)
+    predictions = answers.predict([row.post for row in rows])
+    config = {"model_args": {"model": system}, "limit": limit}
+    results = write_run(output, name, task, answers, predictions, leaked=leaked, config=config)
+    scores = json.loads(results.read_bytes())["results"][str(name)]
+    shown = ", ".join(f"{metric} {scores[f'{metric},stance']:.3f}" for metric in METRICS)
+    return f"{system} on {len(rows):,} rows of {dataset.name}: {shown}"
