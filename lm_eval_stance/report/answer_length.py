@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.tree import DecisionTreeClassifier, export_text
 
 from lm_eval_stance.predictors.baselines import FOLDS, deal_folds
 from lm_eval_stance.report.runs import Answers
@@ -45,6 +44,8 @@ def length(runs: Sequence[Answers]) -> Length:
 
 
 def fit_tree(runs: Sequence[Answers]) -> Tree | None:
+    from sklearn.tree import DecisionTreeClassifier, export_text  # slow, and only for the page
+
     # Answers with the same features are one weighted row, so millions fit in a moment.
     shape = (FOLDS, 2, 2, *[max(int(each.words.max()) for each in runs) + 1] * 2)
     packed = [
