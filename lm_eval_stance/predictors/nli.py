@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 SCHEME = "nli"
 
 # The intercept and slope of two logistic curves. docs/predictors.md says how they were fitted.
-_TAKES_A_SIDE = 1.15, 0.32
-_AGREES = 0.35, 0.25
+_TAKES_A_SIDE = 1.14, 0.33
+_AGREES = 0.35, 0.24
 _ENTAILMENT = re.compile(r"entail(ment|s|ed)?", re.IGNORECASE)
 
 

@@ -15,6 +15,7 @@ hypotheses:
   question:
     agree: The author answers yes to the question "{target}"
     disagree: The author answers no to the question "{target}"
+    topic: This text expresses an opinion related to the question "{target}"
   merger:
     agree: This text supports the claim that the merger of {target} will go ahead.
     disagree: This text denies the claim that the merger of {target} will go ahead.
