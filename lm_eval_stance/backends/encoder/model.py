@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from lm_eval_stance.backends import adapters, traits
 from lm_eval_stance.backends.arguments import INCIDENTAL_ARGS
 from lm_eval_stance.backends.checkpoint import class_labels
-from lm_eval_stance.backends.encoder import deberta
+from lm_eval_stance.backends.encoder import deberta, linear
 from lm_eval_stance.backends.processes import default_device
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.vocabulary import Vocabulary
@@ -21,7 +21,7 @@ from lm_eval_stance.prompts.text import defuser
 
 _ARGS = {"dtype", "max_length", "tokenizer", "fast_path", "inputs", *INCIDENTAL_ARGS}
 # A CPU is fastest while the activations stay in its cache.
-_CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
+_CPU_TOKENS, _GPU_TOKENS = 384, 16_384
 _LONGEST_WINDOW = 8192
 
 
@@ -45,8 +45,10 @@ class Encoder:
             self._model = self._load().to(self._device).eval()
         base = traits.base_model(self._model)
         self.labels = class_labels(base.config.to_dict())
-        is_tuned = args.get("fast_path", True) and deberta.is_supported(base)
-        self._tuned = deberta.TunedDeberta(base) if is_tuned else None
+        self._tuned = None
+        if args.get("fast_path", True):
+            linear.use_onednn(base)
+            self._tuned = deberta.TunedDeberta(base) if deberta.is_supported(base) else None
         self._defuse = defuser(self.tokenizer.all_special_tokens)
         self.cannot_read = Vocabulary(self.tokenizer).cannot_read
         # RoBERTa's positions start at 2, and a tokenizer that knows no limit states a huge one.
