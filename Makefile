@@ -26,4 +26,5 @@ tasks: $(INSTALLED)
 	$(BIN)/python tasks/generate.py
 
 benchmark: $(INSTALLED)
+	$(BIN)/python benchmarks/encoder_speed.py
 	$(BIN)/python benchmarks/speed.py

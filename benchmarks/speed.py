@@ -47,11 +47,11 @@ class RecordingLM(StanceHFLM):
         return super().loglikelihood(requests, disable_tqdm)
 
 
-def matmul_limit(device: str) -> float:
+def matmul_limit(device: str, product: Callable[[Any, Any], Any] = torch.mm) -> float:
     """The best FLOP/s of a large fp32 matrix product. Many tries, as a machine starts slow."""
     size = 2048 if device == "cpu" else 8192
     matrix = torch.randn(size, size, device=device)
-    seconds = min(timed(lambda: (matrix @ matrix)[0, 0].item())[0] for _ in range(60))
+    seconds = min(timed(lambda: product(matrix, matrix)[0, 0].item())[0] for _ in range(60))
     return 2 * size**3 / seconds
 
 
