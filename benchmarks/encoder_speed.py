@@ -43,7 +43,7 @@ def measure(name: str, posts: list[Post], device: str, limit: float) -> tuple[li
     classify = pipeline("zero-shot-classification", name, dtype="float32", device=device)
     options = {"candidate_labels": hypotheses, "hypothesis_template": "{}", "multi_label": True}
     ours = nli.load(ModelSpec(name, args={"dtype": "float32"}, device=device))(METHOD)
-    work = {f"batch {n}": partial(classify, batch_size=n, **options) for n in (1, 4, 16)}
+    work = {f"batch {n}": partial(classify, batch_size=n, **options) for n in (4, 16, 64)}
     seconds, results = {}, {}
     for label, run in work.items():
         run(premises[:2])
