@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.files import replacing, writing
@@ -20,6 +20,11 @@ from lm_eval_stance.evaluation.task import Tally, Task
 from lm_eval_stance.evaluation.task_names import TaskName
 
 
+class WrittenRun(NamedTuple):
+    path: Path
+    scores: dict[str, float | str]  # by lm-eval's keys, such as `acc,stance`
+
+
 def write_run(
     output: Path,
     name: TaskName,
@@ -29,7 +34,7 @@ def write_run(
     *,
     leaked: int,
     config: Mapping[str, Any],
-) -> Path:
+) -> WrittenRun:
     """`predictions` are for the task's first rows, and `config` is how the run was asked for."""
     identity, tally, key = predictor.identity, Tally.of(predictions), str(name)
     tally.warn(key, predictions)
@@ -67,7 +72,7 @@ def write_run(
     path = folder / f"results_{stamp}.json"
     with replacing(path) as staged:
         staged.write_text(json.dumps(results, indent=2, default=str), encoding="utf-8")
-    return path
+    return WrittenRun(path, scores)
 
 
 def _write_samples(

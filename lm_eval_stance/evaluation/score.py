@@ -1,6 +1,5 @@
 """Scores a predictions file, as a run like any other."""
 
-import json
 from pathlib import Path
 
 from lm_eval_stance.core.metrics import METRICS
@@ -31,7 +30,6 @@ def score_file(
     leaked = check_leaks(str(name), task, answers, warns=True)
     predictions = answers.predict([row.post for row in rows])
     config = {"model_args": {"model": system}, "limit": limit}
-    results = write_run(output, name, task, answers, predictions, leaked=leaked, config=config)
-    scores = json.loads(results.read_bytes())["results"][str(name)]
+    _, scores = write_run(output, name, task, answers, predictions, leaked=leaked, config=config)
     shown = ", ".join(f"{metric} {scores[f'{metric},stance']:.3f}" for metric in METRICS)
     return f"{system} on {len(rows):,} rows of {dataset.name}: {shown}"

@@ -62,11 +62,12 @@ class TaskSettings:
 
     def _budget(self, key: str) -> int | None:
         """A `--metadata` key wins over `--gen_kwargs`."""
-        given = [
-            (name, self.gen_kwargs[name]) for name in _BUDGET_ALIASES if name in self.gen_kwargs
-        ]
-        for name, value in [(key, self.metadata[key])] if key in self.metadata else given:
-            if not str(value).isdecimal() or int(value) < 1:
-                raise StanceError(f"{name} must be a whole number above 0, not {value!r}.")
-            return int(value)
-        return None
+        given = dict(self.gen_kwargs)
+        if key in self.metadata:
+            given[key] = self.metadata[key]
+        name = next((name for name in (key, *_BUDGET_ALIASES) if name in given), None)
+        if name is None:
+            return None
+        if not str(given[name]).isdecimal() or int(given[name]) < 1:
+            raise StanceError(f"{name} must be a whole number above 0, not {given[name]!r}.")
+        return int(given[name])

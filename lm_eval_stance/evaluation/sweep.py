@@ -110,7 +110,7 @@ class Sweep:
         asked |= {_JOB_KEY: self._job(model, name)}
         return write_run(
             self.output, name, task, predictor, predictions, leaked=leaked, config=config | asked
-        )
+        ).path
 
     def _job(self, model: ModelSpec, name: TaskName) -> str:
         """Equal for two runs that would give the same result."""

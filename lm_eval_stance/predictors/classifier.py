@@ -67,9 +67,8 @@ class Classifier(EncoderPredictor):
         predictions = []
         for at, (logits, shortened) in enumerate(scored):
             by_label = log_softmax(self._encoder.labels, logits)
-            step = Step(
-                SCHEME, "\n".join([firsts[at], *(seconds or [])[at : at + 1]]), None, by_label
-            )
+            read = f"{firsts[at]}\n{seconds[at]}" if seconds else firsts[at]
+            step = Step(SCHEME, read, log_likelihoods=by_label)
             predictions.append(replace(self._read(by_label), shortened=shortened, steps=(step,)))
         return predictions
 
