@@ -17,7 +17,9 @@ _ODDS = 100
 
 def reads_english_only(tokenizer: Any) -> bool:
     def is_one_token(word: str) -> bool:
-        return len(tokenizer.tokenize(f"the {word}")) == len(tokenizer.tokenize("the")) + 1
+        # Some tokenizers make a token of the space before a word.
+        tokens = tokenizer.encode(f" {word}", add_special_tokens=False)
+        return any(tokenizer.decode([token]).strip().lower() == word.lower() for token in tokens)
 
     return is_one_token("government") and sum(map(is_one_token, _IN_OTHER_LANGUAGES)) < 3
 

@@ -11,6 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipe
 import lm_eval_stance
 from lm_eval_stance.backends import adapters
 from lm_eval_stance.backends.encoder.model import Encoder
+from lm_eval_stance.backends.language import reads_english_only
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.training_record import parse_record
 from lm_eval_stance.backends.weights import sample_weights
@@ -115,6 +116,22 @@ def test_the_english_model_makes_up_no_label_for_another_language(stance):
     done = stance(f"label posts.csv --target tax --model {BASE} --output out.csv")
     assert list(pd.read_csv("out.csv")["stance_status"]) == ["not English"] * 4 + ["ok"] * 4
     assert f"--model {request.MULTILINGUAL_MODEL}" in done.err
+
+
+@pytest.mark.parametrize(
+    ("name", "english_only"),
+    [
+        (BASE, True),
+        ("facebook/bart-large-mnli", True),
+        ("google-bert/bert-base-uncased", True),
+        (request.MULTILINGUAL_MODEL, False),
+        ("FacebookAI/xlm-roberta-base", False),
+        ("google-bert/bert-base-multilingual-cased", False),
+        ("google-bert/bert-base-german-cased", False),
+    ],
+)
+def test_only_a_model_of_english_alone_is_kept_from_other_languages(name, english_only):
+    assert reads_english_only(AutoTokenizer.from_pretrained(name)) == english_only
 
 
 @settings(derandomize=True)
