@@ -109,6 +109,12 @@ function stepOutput(step) {
   return `log-likelihoods: ${scores.join(", ")}`;
 }
 
+// A prompted model's last step is its answer, but an NLI model's answer rests on every step.
+function answerOutput(steps) {
+  if (steps.length < 2 || !steps.every((step) => step.log_likelihoods)) return stepOutput(steps.at(-1));
+  return steps.map((step) => `${step.name}: ${stepOutput(step)}`).join("\n");
+}
+
 function drawError(error) {
   const steps = error.steps.flatMap((step) => [
     element("p.note", `${step.name}: prompt`),
@@ -122,7 +128,7 @@ function drawError(error) {
     element("p", error.text),
     ...(error.context ? [element("p.note", `In reply to: ${error.context}`)] : []),
     element("p", element("b", `gold ${error.label}, answered ${error.answer}`), ` on ${error.target}`),
-    element("pre", stepOutput(error.steps.at(-1))),
+    element("pre", answerOutput(error.steps)),
     element("details", element("summary", "Every step"), ...steps),
   );
 }
