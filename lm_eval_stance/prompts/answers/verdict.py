@@ -51,6 +51,11 @@ _SIDE_WINS = re.compile(
     r" (?:outweighs?|prevails?|wins?|(?:is|are|seems?) (?:(?:much|far|the) )*"
     r"(?:strong(?:er|est)|better|convincing|compelling|persuasive))\b"
 )
+# "You" too, as a small model answers "which stance do you settle on?" in the question's words.
+_CHOOSES = re.compile(
+    r"(?:i|we|you)(?: d| ll| would| will)?"
+    r" (?:settled? on|choose|chose|pick|select|go with|take|accept)(?: the stance of)?"
+)
 _REFUSAL = re.compile(
     r"\bas an? (?:ai|language model)\b"
     r"|\bi(?:'m| am| will)? (?:can't|cannot|can not|won't|unable|not)\b"
@@ -210,7 +215,7 @@ def _rank_of_clause(opener: str, clause: list[str], word: str, continues: bool) 
         return None
     if any(text.endswith("n't") for text in before):
         return None
-    if _is_statement(before):
+    if _is_statement(before) or (not after and _CHOOSES.fullmatch(" ".join(before))):
         return _Rank.FINAL if "final" in before else _Rank.STATED
     if not (_LINKS | _SUBJECTS | {"'s", "being"}).issuperset(before):
         return None
