@@ -1,5 +1,4 @@
 import json
-import signal
 
 import pytest
 
@@ -63,8 +62,11 @@ def test_nothing_is_overwritten_unasked_and_only_an_adapter_when_asked(finetune,
 
 
 def test_a_failed_overwrite_keeps_the_old_runs_checkpoints(finetune, tmp_path, monkeypatch, capsys):
+    def interrupt(_):
+        raise KeyboardInterrupt  # not a real SIGINT, which a background job ignores
+
     with monkeypatch.context() as patch:
-        patch.setattr(Workspace, "publish", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr(Workspace, "publish", interrupt)
         assert finetune("--train demo") == 130
     saved = set(tmp_path.glob("out.partial/**/checkpoint-*"))
     assert finetune("--train demo --overwrite --model-args subfolder=mistyped") == 1

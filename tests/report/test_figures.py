@@ -200,7 +200,7 @@ def test_references_learn_from_the_training_file_where_there_is_one(real_data, s
     train = pd.DataFrame(map(asdict, published_rows(DATASETS["semeval"])))
     commonest = train.groupby("target")["label"].agg(lambda labels: labels.mode()[0])
     expected = macro_f1([row["label"] for row in rows], [commonest[row["target"]] for row in rows])
-    assert found.macro_f1["target alone"] == pytest.approx(expected)
+    assert found.macro_f1["target"] == pytest.approx(expected)
     assert found.fitted_on == "trained on 2,814 rows of semeval"
 
 
