@@ -1,8 +1,10 @@
 """A stance detection benchmark for lm-evaluation-harness.
 
-Every interpreter start imports this file (see `harness/hook.py`), so it imports nothing, not even
-`typing`, until a name is asked for.
+Every interpreter start imports this file (see `harness/hook.py`), so it imports nothing else, not
+even `typing`, until a name is asked for.
 """
+
+from lm_eval_stance.harness.hook import install as _install_hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,3 +31,6 @@ def __getattr__(name: str) -> object:
     from importlib import import_module
 
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+_install_hook()

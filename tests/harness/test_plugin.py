@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -72,6 +73,17 @@ def test_starting_python_imports_only_the_hook(python):
     ours = {"lm_eval_stance", "lm_eval_stance.harness", "lm_eval_stance.harness.hook"}
     assert set(hooked) - set(bare) == ours
     assert ours <= set(python("-c", code).stdout.split())
+
+
+@pytest.mark.parametrize("earlier", ["", "import lm_eval.tasks, lm_eval.api.registry"])
+def test_importing_us_is_enough_in_a_notebook_that_has_just_installed_us(python, earlier):
+    # Without `site`, no .pth file is read.
+    code = f"""{earlier}
+import lm_eval_stance, lm_eval.tasks, lm_eval.api.registry
+print(hasattr(lm_eval.api.registry.get_model, "__wrapped__"))
+print(hasattr(lm_eval.tasks.TaskManager.__init__, "__wrapped__"))"""
+    path = os.pathsep.join([str(TASKS_FOLDER.parent), sysconfig.get_path("purelib")])
+    assert python("-S", "-c", code, PYTHONPATH=path).stdout.split() == ["True", "True"]
 
 
 def test_the_plugin_can_be_turned_off(python):
