@@ -14,7 +14,6 @@ from speed import matmul_limit, timed
 from tabulate import tabulate
 from transformers import pipeline
 
-from lm_eval_stance.backends.encoder.linear import has_onednn, onednn_linear
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.datasets.semeval import SEMEVAL
@@ -79,8 +78,6 @@ def main() -> int:
     # The pipeline takes one set of hypotheses a call.
     rows = [row for row in load_splits(SEMEVAL).test if row.target == "Hillary Clinton"]
     posts, limit = [row.post for row in rows[: arguments.rows]], matmul_limit(arguments.device)
-    if arguments.device == "cpu" and has_onednn():
-        limit = max(limit, matmul_limit("cpu", lambda a, b: onednn_linear(a, None, b)))
     measured = [measure(name, posts, arguments.device, limit) for name in arguments.models]
     print(f"Rows a second (share of the matrix-multiply limit, {limit / 1e9:.0f} GFLOP/s)\n")
     headers = ["model", "pipeline, at its best", "ours", "ours / pipeline"]

@@ -27,8 +27,27 @@ _DECODER = {
     "initializer_range": 0.3,  # large, so that the output depends on every token and position
 }
 _LLAMA_LIKE = _DECODER | {"intermediate_size": 48, "num_key_value_heads": 2, "head_dim": 8}
+_IDS = {"vocab_size": 500, "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": None}
+_SLIDING = _LLAMA_LIKE | {"sliding_window": 16}  # far shorter than a prompt
+_MIXED = _SLIDING | {"layer_types": ["sliding_attention", "full_attention"]}
+_UNTIED = {"tie_word_embeddings": False}  # or a random Gemma only repeats its last token
+_SWITCHED_ON = {"use_sliding_window": True}
+_EXPERTS = {"num_local_experts": 4, "num_experts_per_tok": 2}
+_QWEN_EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+_QWEN_EXPERTS |= {"shared_expert_intermediate_size": 16}
+_VISION = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+_VISION |= {"num_attention_heads": 1}
 _T5 = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 4}
 _T5 |= {"decoder_start_token_id": 0, "initializer_factor": 3.0}
+
+
+def longrope(threshold):
+    factors = {"short_factor": [1.0] * 4, "long_factor": [4.0] * 4}
+    return {
+        "original_max_position_embeddings": threshold,
+        "rope_parameters": {"rope_type": "longrope", "rope_theta": 10_000.0, **factors},
+    }
+
 
 # name: (model type, config)
 TUNED = {
@@ -37,6 +56,21 @@ TUNED = {
         for name in ("llama", "gemma", "granite", "olmo2", "phi", "phi3", "qwen2", "qwen3")
     },
     "mistral": ("mistral", _LLAMA_LIKE | {"sliding_window": None}),
+    **{f"{name}_sliding": (name, _SLIDING) for name in ("mistral", "phi3")},
+    **{name: (name, _MIXED | _UNTIED) for name in ("gemma2", "gemma3_text", "ministral", "olmo3")},
+    "smollm3": ("smollm3", _MIXED | _SWITCHED_ON),
+    "qwen2_sliding": ("qwen2", _MIXED | _SWITCHED_ON),
+    "gemma3": (
+        "gemma3",
+        {"text_config": _MIXED | _IDS, "vision_config": _VISION} | _UNTIED | _DECODER,
+    ),
+    "phi3_longrope": ("phi3", _LLAMA_LIKE | longrope(1024)),
+    "mixtral": ("mixtral", _SLIDING | _EXPERTS),
+    "gpt_oss": ("gpt_oss", _MIXED | _EXPERTS),
+    "granitemoe": ("granitemoe", _LLAMA_LIKE | _EXPERTS),
+    "olmoe": ("olmoe", _LLAMA_LIKE | _QWEN_EXPERTS),
+    "qwen2_moe": ("qwen2_moe", _MIXED | _SWITCHED_ON | _QWEN_EXPERTS),
+    "qwen3_moe": ("qwen3_moe", _SLIDING | _SWITCHED_ON | _QWEN_EXPERTS),
     "gpt2": ("gpt2", _DECODER),
     "gpt_neox": ("gpt_neox", _DECODER | {"intermediate_size": 48}),
     "falcon": ("falcon", _DECODER),
@@ -44,7 +78,7 @@ TUNED = {
     "t5": ("t5", _T5),
 }
 PLAIN = {
-    "mistral_sliding": ("mistral", _LLAMA_LIKE | {"sliding_window": 16}),
+    "llama_stray_window": ("llama", _SLIDING),  # which its cache heeds, and its mask does not
     "falcon_alibi": ("falcon", _DECODER | {"alibi": True}),
     "lfm2_hybrid": ("lfm2", _LLAMA_LIKE | {"layer_types": ["conv", "full_attention"]}),
     "bart": (
@@ -82,8 +116,7 @@ def tokenizer(chat_template=CHAT_TEMPLATE):
 
 def build(name, seed=0, **changes):
     model_type, settings = (TUNED | PLAIN)[name]
-    ids = {"vocab_size": 500, "pad_token_id": 0, "eos_token_id": 1, "bos_token_id": None}
-    config = AutoConfig.for_model(model_type, **ids | settings | changes)
+    config = AutoConfig.for_model(model_type, **_IDS | settings | changes)
     torch.manual_seed(seed)
     auto = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
     return auto.from_config(config).eval()

@@ -8,10 +8,10 @@ import torch
 from tqdm import tqdm
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from lm_eval_stance.backends import adapters, traits
+from lm_eval_stance.backends import adapters, linear, traits
 from lm_eval_stance.backends.arguments import INCIDENTAL_ARGS
 from lm_eval_stance.backends.checkpoint import class_labels
-from lm_eval_stance.backends.encoder import deberta, linear
+from lm_eval_stance.backends.encoder import deberta
 from lm_eval_stance.backends.processes import default_device
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.vocabulary import Vocabulary

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
 import torch
-from transformers import DynamicCache, EncoderDecoderCache
+from transformers import EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
 from lm_eval_stance.backends.hf.kv_cache import reserved_cache
@@ -14,8 +14,7 @@ from lm_eval_stance.backends.traits import base_model
 Tokens = Sequence[int]
 
 # A CPU reads fastest while the activations stay in its cache, but writes fastest in big batches.
-# A decoder takes fewer, since each of its rows also brings the prefix.
-_CPU_ENCODER_TOKENS, _CPU_DECODER_TOKENS = 1280, 512
+_CPU_TOKENS = 1280
 
 
 class Batch(Protocol):
@@ -50,84 +49,28 @@ def decoder_start(model: Any) -> int:
     return int(model.config.decoder_start_token_id if start is None else start)
 
 
-def read_prefix(model: Any, tokens: Tokens) -> DynamicCache:
-    cache = DynamicCache()
-    if tokens:
-        ids = torch.tensor([list(tokens)], device=model.device)
-        model(input_ids=ids, cache=cache, use_cache=True, logits_to_keep=1)
-    return cache
-
-
-def _pieces(model: Any, rows: int, length: int, cpu_tokens: int) -> list[slice]:
+def pieces(model: Any, rows: int, length: int, cpu_tokens: int) -> list[slice]:
     """The rows to read together, out of a batch."""
     size = max(cpu_tokens // length, 1) if model.device.type == "cpu" else rows
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
-class DecoderBatch:
-    """Each row is [shared prefix][padding][own tokens][padding], the prefix copied from a cache."""
-
-    def __init__(
-        self, model: Any, rows: Sequence[Tokens], new_tokens: int, prefix: DynamicCache, shared: int
-    ) -> None:
-        self._model = model
-        length = max(map(len, rows))
-        self._mask = torch.zeros(len(rows), length, dtype=torch.long, device=model.device)
-        self._mask[:, :shared] = 1
-        self._cache = reserved_cache(model.config.num_hidden_layers, len(rows), length + new_tokens)
-        for layer, source in zip(self._cache.layers, prefix.layers if shared else (), strict=False):
-            layer.update(source.keys[:, :, :shared], source.values[:, :, :shared])
-        logits = []
-        for piece in _pieces(model, len(rows), length - shared, _CPU_DECODER_TOKENS):
-            ids, mask = pad([row[shared:] for row in rows[piece]], "left", model.device)
-            end = shared + ids.shape[1]
-            self._mask[piece, shared:end] = mask
-            self._show(piece, shared)
-            logits.append(self._read(ids, self._mask[piece, :end]))
-        self._show(slice(None), length)
-        self.logits = torch.cat(logits)
-
-    def advance(self, tokens: torch.Tensor) -> None:
-        self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
-        self.logits = self._read(tokens[:, None].to(self._mask.device), self._mask)
-
-    def rewind(self) -> None:
-        self._mask = self._mask[:, :-1]
-        self._cache.crop(-1)
-
-    def keep(self, rows: list[int]) -> None:
-        self._mask = self._mask[rows]
-        for layer in self._cache.layers:
-            layer.keep(rows)
-
-    def _show(self, rows: slice, length: int) -> None:
-        for layer in self._cache.layers:
-            layer.show(rows, length)
-
-    def _read(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self._model(
-            input_ids=ids,
-            attention_mask=mask,
-            position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
-            cache=self._cache,
-            use_cache=True,
-            logits_to_keep=1,
-        ).logits
-        return logits[:, -1]
-
-
 class EncoderDecoderBatch:
-    def __init__(self, model: Any, rows: Sequence[Tokens], new_tokens: int) -> None:
-        self._model = model
+    def __init__(self, model: Any, new_tokens: int) -> None:
+        self._model, self._new_tokens = model, new_tokens
+
+    def add(self, rows: Sequence[Tokens], _shared: Sequence[int]) -> None:
+        """Only once: T5 places a token by its index, so all rows must start together."""
+        model = self._model
         ids, self._mask = pad(rows, "right", model.device)
         encoder, encoded = model.get_encoder(), []
-        for piece in _pieces(model, len(rows), ids.shape[1], _CPU_ENCODER_TOKENS):
+        for piece in pieces(model, len(rows), ids.shape[1], _CPU_TOKENS):
             length = max(map(len, rows[piece]))
             states = encoder(ids[piece, :length], attention_mask=self._mask[piece, :length])[0]
             encoded.append(torch.nn.functional.pad(states, (0, 0, 0, ids.shape[1] - length)))
         self._encoded = torch.cat(encoded)
         layers = model.config.num_decoder_layers
-        rooms = (1 + new_tokens, ids.shape[1])  # for self-attention and cross-attention
+        rooms = (1 + self._new_tokens, ids.shape[1])  # for self-attention and cross-attention
         self._caches = [reserved_cache(layers, len(rows), room) for room in rooms]
         self._cache = EncoderDecoderCache(*self._caches)
         self.advance(ids.new_full((len(rows),), decoder_start(model)))

@@ -1,6 +1,7 @@
 """Continues a batch: greedily, with `generate`, or along given words."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -8,12 +9,14 @@ from transformers import RepetitionPenaltyLogitsProcessor
 
 from lm_eval_stance.backends.hf.batches import (
     Batch,
-    DecoderBatch,
     EncoderDecoderBatch,
     Tokens,
     pad,
 )
+from lm_eval_stance.backends.hf.decoder_batch import DecoderBatch
 from lm_eval_stance.backends.requests import before_stop
+
+_REFILL_PARTS = 8
 
 
 def end_tokens(lm: Any, declared: int | list[int] | None) -> set[int]:
@@ -58,36 +61,53 @@ class Ending:
         return str(self._tokenizer.decode([t for t in tokens if t not in self._dropped]))
 
 
-def greedy(
-    batch: DecoderBatch | EncoderDecoderBatch,
-    seen: Sequence[Tokens],
-    new_tokens: int,
-    ending: Ending,
-    repetition_penalty: float,
-) -> list[list[int]]:
+@dataclass(frozen=True)
+class Greedy:
     """Our own loop, because `generate` goes on computing rows that have finished."""
-    outputs: list[list[int]] = [[] for _ in seen]
-    live = list(range(len(seen)))
-    penalise = None
-    if repetition_penalty != 1:
-        penalise = RepetitionPenaltyLogitsProcessor(float(repetition_penalty))
-        history, _ = pad(seen, "left", batch.logits.device)
-    for step in range(1, new_tokens + 1):
-        logits = penalise(history, batch.logits.float()) if penalise else batch.logits
-        tokens = logits.argmax(-1)
-        for row, token in zip(live, tokens.tolist(), strict=True):
-            outputs[row].append(token)
-        going = [place for place, row in enumerate(live) if not ending.reached(outputs[row])]
-        if not going or step == new_tokens:
-            break
-        kept = _with_fewest_moves(going)
-        if penalise:
-            history = torch.cat([history, tokens[:, None]], dim=1)[kept]
-        if len(kept) < len(live):
-            batch.keep(kept)
-            live, tokens = [live[place] for place in kept], tokens[kept]
-        batch.advance(tokens)
-    return outputs
+
+    new_tokens: int
+    ending: Ending
+    repetition_penalty: float
+
+    def run(
+        self,
+        batch: DecoderBatch | EncoderDecoderBatch,
+        slots: int,
+        rows: Sequence[Tokens],
+        shared: Sequence[int],
+        seen: Sequence[Tokens],
+    ) -> Iterator[tuple[int, list[int]]]:
+        """Each row's place and output, as it finishes. `seen` is what a penalty counts."""
+        outputs: list[list[int]] = [[] for _ in rows]
+        live: list[int] = []
+        started = 0
+        while live or started < len(rows):
+            # A few at a time, as prompts are read faster together.
+            if started < len(rows) and slots - len(live) >= slots / _REFILL_PARTS:
+                joining = slice(started, started + slots - len(live))
+                batch.add(rows[joining], shared[joining])
+                live += range(len(rows))[joining]
+                started = joining.stop
+            tokens = self._choose(batch.logits, ([*seen[row], *outputs[row]] for row in live))
+            going = []
+            for place, (row, token) in enumerate(zip(live, tokens.tolist(), strict=True)):
+                outputs[row].append(token)
+                if len(outputs[row]) == self.new_tokens or self.ending.reached(outputs[row]):
+                    yield row, outputs[row]
+                else:
+                    going.append(place)
+            if len(going) < len(live):
+                kept = _with_fewest_moves(going)
+                batch.keep(kept)
+                live, tokens = [live[place] for place in kept], tokens[kept]
+            if live:
+                batch.advance(tokens)
+
+    def _choose(self, logits: torch.Tensor, history: Iterable[Tokens]) -> torch.Tensor:
+        if self.repetition_penalty != 1:
+            penalise = RepetitionPenaltyLogitsProcessor(float(self.repetition_penalty))
+            logits = penalise(pad(list(history), "left", logits.device)[0], logits.float())
+        return logits.argmax(-1)
 
 
 def _with_fewest_moves(places: list[int]) -> list[int]:

@@ -3,7 +3,7 @@
 import json
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -14,19 +14,19 @@ from tqdm import tqdm
 
 from lm_eval_stance.backends.hf import decoding
 from lm_eval_stance.backends.hf.batches import (
-    DecoderBatch,
     EncoderDecoderBatch,
     Tokens,
     UncachedBatch,
     decoder_start,
-    read_prefix,
 )
+from lm_eval_stance.backends.hf.decoder_batch import DecoderBatch
 from lm_eval_stance.backends.hf.precision import widened
 from lm_eval_stance.backends.hf.scheduling import in_batches, shared_prefix
 from lm_eval_stance.backends.hf.support import is_plain_greedy, tuned_model
+from lm_eval_stance.backends.linear import through_onednn
 from lm_eval_stance.backends.thinking import think_end
 from lm_eval_stance.backends.traits import is_encoder_decoder
-from lm_eval_stance.prompts.answers.thinking import THINK_START
+from lm_eval_stance.prompts.answers.thinking import THINKING_TOKENS
 
 Word = tuple[int, ...]
 
@@ -84,6 +84,7 @@ def _running(lm: Any, total: int, activity: str, quiet: bool) -> Iterator[Any]:
     with (
         torch.no_grad(),
         widened(lm.model) if lm.widens else nullcontext(),
+        through_onednn(lm.model) if lm.fast_path and precision is None else nullcontext(),
         torch.autocast(lm.device.type, dtype=precision, enabled=precision is not None),
         tqdm(total=total, desc=f"{activity} (stance)", disable=quiet or lm.rank != 0) as progress,
     ):
@@ -93,21 +94,27 @@ def _running(lm: Any, total: int, activity: str, quiet: bool) -> Iterator[Any]:
 class _Reader:
     """Has a model read batches of some prompts, computing their shared prefix once."""
 
-    def __init__(self, lm: Any, rows: Sequence[Tokens], *, tuned: bool = True) -> None:
-        self._rows = rows
-        self._encoder_decoder = is_encoder_decoder(lm)
-        self.model = tuned_model(lm.model) if tuned and lm.fast_path else None
-        self.shared = [0] * len(rows)
-        if self.model is not None and not self._encoder_decoder:
-            tokens, self.shared = shared_prefix(rows)
-            self._prefix = read_prefix(self.model, tokens)
+    def __init__(
+        self, lm: Any, rows: Sequence[Tokens], new_tokens: int, *, tuned: bool = True
+    ) -> None:
+        self._rows, self._new_tokens = rows, new_tokens
+        longest = max(map(len, rows)) + new_tokens
+        self.model = tuned_model(lm.model, longest) if tuned and lm.fast_path else None
+        self.refills = self.model is not None and not is_encoder_decoder(lm)
+        tokens, self._shared = shared_prefix(rows) if self.refills else ((), [0] * len(rows))
+        self._prefix = None
+        if tokens:
+            self._prefix = DecoderBatch(self.model, 1, len(tokens))
+            self._prefix.add([tokens], [0])
 
-    def read(self, batch: list[int], new_tokens: int) -> DecoderBatch | EncoderDecoderBatch:
-        rows = [self._rows[row] for row in batch]
-        if self._encoder_decoder:
-            return EncoderDecoderBatch(self.model, rows, new_tokens)
-        shared = min(self.shared[row] for row in batch)
-        return DecoderBatch(self.model, rows, new_tokens, self._prefix, shared)
+    def empty_batch(self, share: list[int], slots: int) -> DecoderBatch | EncoderDecoderBatch:
+        if not self.refills:
+            return EncoderDecoderBatch(self.model, self._new_tokens)
+        room = max(len(self._rows[row]) for row in share) + self._new_tokens
+        return DecoderBatch(self.model, slots, room, self._prefix)
+
+    def shared(self, share: list[int]) -> list[int]:
+        return [self._shared[row] for row in share]
 
 
 def _generate(lm: Any, prompts: list[str], asked: dict[str, Any]) -> Iterator[tuple[int, str]]:
@@ -117,39 +124,43 @@ def _generate(lm: Any, prompts: list[str], asked: dict[str, Any]) -> Iterator[tu
         settings.pop("temperature", None)  # transformers rejects 0
     in_force = lm.model.generation_config.to_diff_dict() | settings
     end_ids = decoding.end_tokens(lm, in_force.get("eos_token_id"))
-    ending = decoding.Ending(lm.tokenizer, end_ids, stop, shown=(THINK_START, think_end(lm)))
-    penalty = in_force.get("repetition_penalty") or 1.0
+    ending = decoding.Ending(lm.tokenizer, end_ids, stop, shown=(*THINKING_TOKENS, think_end(lm)))
+    greedy = decoding.Greedy(new_tokens, ending, in_force.get("repetition_penalty") or 1.0)
 
     rows = [array("i", lm.tok_encode(prompt)) for prompt in prompts]  # a tenth of a list's memory
-    reader = _Reader(lm, rows, tuned=is_plain_greedy(in_force))
+    reader = _Reader(lm, rows, new_tokens, tuned=is_plain_greedy(in_force))
 
-    def run(batch: list[int]) -> list[str]:
-        seen: list[Tokens] = [rows[row] for row in batch]
+    def run(share: list[int], slots: int) -> Iterable[tuple[int, list[int]]]:
+        own: list[Tokens] = [rows[row] for row in share]
         if reader.model is None:
-            outputs = decoding.plain_generate(lm, seen, new_tokens, ending, settings)
-        else:
-            if is_encoder_decoder(lm):
-                seen = [[decoder_start(reader.model)]] * len(batch)
-            started = reader.read(batch, new_tokens)
-            outputs = decoding.greedy(started, seen, new_tokens, ending, penalty)
-        return [ending.text(tokens) for tokens in outputs]
+            return enumerate(decoding.plain_generate(lm, own, new_tokens, ending, settings))
+        seen = [[decoder_start(reader.model)]] * len(own) if is_encoder_decoder(lm) else own
+        return greedy.run(reader.empty_batch(share, slots), slots, own, reader.shared(share), seen)
 
-    return in_batches(lm, rows, reader.shared, new_tokens, run)
+    for row, tokens in in_batches(lm, rows, new_tokens, run, refills=reader.refills):
+        yield row, ending.text(tokens)
 
 
 def _score(
     lm: Any, rows: Sequence[Tokens], words: list[set[Word]]
 ) -> Iterator[tuple[int, dict[Word, tuple[float, bool]]]]:
     new_tokens = max(len(word) for each in words for word in each)
-    reader = _Reader(lm, rows)
+    reader = _Reader(lm, rows, new_tokens)
 
-    def run(batch: list[int]) -> list[dict[Word, tuple[float, bool]]]:
-        wanted = sorted({word for row in batch for word in words[row]})
+    def run(share: list[int], slots: int) -> Iterator[tuple[int, dict[Word, tuple[float, bool]]]]:
+        wanted, own = (
+            sorted({word for row in share for word in words[row]}),
+            [rows[r] for r in share],
+        )
         if reader.model is None:
-            plain = UncachedBatch(lm.model, [rows[row] for row in batch], is_encoder_decoder(lm))
-            scores = decoding.score_words(plain, wanted)
+            scores = decoding.score_words(
+                UncachedBatch(lm.model, own, is_encoder_decoder(lm)), wanted
+            )
         else:
-            scores = decoding.score_words(reader.read(batch, new_tokens), wanted)
-        return [{word: scores[word][place] for word in wanted} for place in range(len(batch))]
+            batch = reader.empty_batch(share, slots)
+            batch.add(own, reader.shared(share))
+            scores = decoding.score_words(batch, wanted)
+        for place in range(len(share)):
+            yield place, {word: scores[word][place] for word in wanted}
 
-    return in_batches(lm, rows, reader.shared, new_tokens, run)
+    return in_batches(lm, rows, new_tokens, run)

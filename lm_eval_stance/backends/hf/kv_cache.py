@@ -1,4 +1,4 @@
-"""A key-value cache that neither growing nor losing a row has to copy."""
+"""T5's key-value cache, which neither growing nor losing a row has to copy."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,6 @@ class ReservedLayer(DynamicLayer):  # type: ignore[misc]
         super().__init__()
         self._rows, self._room = rows, room
         self._buffers: list[torch.Tensor] = []
-        self._active = slice(None)
 
     def update(
         self, keys: torch.Tensor, values: torch.Tensor, *_args: Any, **_kwargs: Any
@@ -27,7 +26,7 @@ class ReservedLayer(DynamicLayer):  # type: ignore[misc]
             self._buffers = [keys, values]
         else:
             self._write(keys, values, start)
-        self.show(self._active, end)
+        self._show(end)
         return self.keys, self.values
 
     def _write(self, keys: torch.Tensor, values: torch.Tensor, start: int) -> None:
@@ -38,13 +37,10 @@ class ReservedLayer(DynamicLayer):  # type: ignore[misc]
                 for new in (keys, values)
             ]
         for buffer, new in zip(self._buffers, (keys, values), strict=True):
-            buffer[self._active, :, start : start + new.shape[2]] = new
+            buffer[:, :, start : start + new.shape[2]] = new
 
-    def show(self, rows: slice, length: int) -> None:
-        """Act as a cache of only these rows, filled this far."""
-        self._active = rows
-        if self._buffers:
-            self.keys, self.values = (buffer[rows, :, :length] for buffer in self._buffers)
+    def _show(self, length: int) -> None:
+        self.keys, self.values = (buffer[:, :, :length] for buffer in self._buffers)
 
     def keep(self, rows: Sequence[int]) -> None:
         """Make these the rows, copying only those that change place."""
@@ -53,7 +49,7 @@ class ReservedLayer(DynamicLayer):  # type: ignore[misc]
         for buffer in self._buffers if places else ():
             buffer[places, :, :length] = buffer[[rows[place] for place in places], :, :length]
         self._buffers = [buffer[: len(rows)] for buffer in self._buffers]
-        self.show(slice(None), length)
+        self._show(length)
 
 
 def reserved_cache(layers: int, rows: int, room: int) -> Cache:

@@ -1,7 +1,8 @@
 """Splits prompts into batches: by length, within memory, and around their shared prefix."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import median_low
 from typing import Any, TypeVar
 
@@ -15,6 +16,8 @@ Result = TypeVar("Result")
 
 # Off CUDA the free memory is unknown or shared, and bigger batches gain little.
 _MEMORY_OFF_CUDA = 2 << 30
+# After so many a batch is sized afresh, as the rows that are left are shorter.
+_REFILLS = 16
 
 
 def shared_prefix(rows: Sequence[Tokens]) -> tuple[Tokens, list[int]]:
@@ -38,7 +41,8 @@ def token_budget(model: Any) -> int:
     config = model.config.get_text_config()
     width = getattr(config, "hidden_size", 4096)
     heads = getattr(config, "num_attention_heads", 1)
-    cached = 2 * width * (getattr(config, "num_key_value_heads", None) or heads) / heads
+    head_size = getattr(config, "head_dim", None) or width / heads
+    cached = 2 * head_size * (getattr(config, "num_key_value_heads", None) or heads)
     activations = 16 * width
     values = getattr(config, "num_hidden_layers", 32) * cached + activations
     memory = _MEMORY_OFF_CUDA
@@ -51,31 +55,36 @@ def token_budget(model: Any) -> int:
 def in_batches(
     lm: Any,
     rows: Sequence[Tokens],
-    shared: Sequence[int],
     new_tokens: int,
-    run: Callable[[list[int]], list[Result]],
+    run: Callable[[list[int], int], Iterable[tuple[int, Result]]],
+    *,
+    refills: bool = False,
 ) -> Iterator[tuple[int, Result]]:
-    """Each row's index and its result from `run`, which is given a batch's indices."""
+    """Each row's index and its result.
+
+    `run` is given some indices and how many of them fit at once, and yields results by their place
+    among those. Only if it `refills` is it given more than fit.
+    """
     # Longest first, so that a lack of memory shows at the start.
-    order = sorted(range(len(rows)), key=lambda row: (shared[row], -len(rows[row])))
+    waiting = deque(sorted(range(len(rows)), key=lambda row: -len(rows[row])))
     automatic = lm.batch_size == "auto" or not lm.batch_size_chosen
     most_rows = int(lm.max_batch_size or 64) if automatic else lm.batch_size
     budget = token_budget(lm.model) if automatic else None
-    start = 0
-    while start < len(order):
-        batch = order[start : start + most_rows]
+    while waiting:
+        slots = min(most_rows, len(waiting))
         if budget is not None:
-            longest = max(len(rows[row]) for row in batch)
-            batch = batch[: max(budget // (longest + new_tokens), 1)]
+            slots = min(slots, max(budget // (len(rows[waiting[0]]) + new_tokens), 1))
+        count = min(slots * (_REFILLS if refills else 1), len(waiting))
+        share = [waiting.popleft() for _ in range(count)]
+        unfinished = dict(enumerate(share))
         try:
-            results = run(batch)
+            for place, result in run(share, slots):
+                yield unfinished.pop(place), result
         except RuntimeError as error:
-            if len(batch) == 1 or not should_reduce_batch_size(error):
+            if slots == 1 or not should_reduce_batch_size(error):
                 raise
-            most_rows = len(batch) // 2
+            most_rows = slots // 2
             logger.warning("Out of memory: going on with %d rows a batch.", most_rows)
-        else:
-            yield from zip(batch, results, strict=True)
-            start += len(batch)
-            continue
-        clear_device_cache(garbage_collection=True)  # out here, the error no longer holds tensors
+        if unfinished:
+            waiting.extendleft(reversed(unfinished.values()))
+            clear_device_cache(garbage_collection=True)  # out here, no error holds the tensors

@@ -3,6 +3,8 @@
 import re
 
 THINK_START, THINK_END = "<think>", "</think>"
+CHANNEL_TOKENS = "<|channel|>", "<|message|>"  # gpt-oss's
+THINKING_TOKENS = THINK_START, *CHANNEL_TOKENS
 
 _NAME = r"(?:\w+:)?(?:think|thinking|thought|scratchpad)"
 # gpt-oss's channels come with their special tokens, or run together where those were dropped.

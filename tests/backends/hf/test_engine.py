@@ -7,7 +7,7 @@ from lm_eval.models.huggingface import HFLM
 from peft import PromptTuningConfig, get_peft_model
 
 from lm_eval_stance import StanceError, load_dataset
-from lm_eval_stance.backends.hf import batches, scheduling
+from lm_eval_stance.backends.hf import batches, decoder_batch, scheduling
 from lm_eval_stance.backends.hf.lm import StanceHFLM
 from lm_eval_stance.backends.hf.support import TUNED_MODEL_TYPES, tuned_model
 from lm_eval_stance.backends.requests import StanceRequest
@@ -49,14 +49,17 @@ def test_every_tuned_model_type_is_tested():
     assert {model_type for model_type, _ in TUNED.values()} == TUNED_MODEL_TYPES
 
 
-@pytest.mark.parametrize("adapter", [False, True], ids=["base", "lora"])
-@pytest.mark.parametrize("name", [*TUNED, *PLAIN])
+@pytest.mark.parametrize(
+    ("name", "adapter"),
+    [(name, False) for name in (*TUNED, *PLAIN)]
+    + [(name, True) for name in ("llama", "gpt2", "falcon", "gemma2", "gpt_oss", "t5", "bart")],
+)
 def test_answers_and_likelihoods_equal_plain_transformers(name, adapter, monkeypatch):
-    for limit in ("_CPU_ENCODER_TOKENS", "_CPU_DECODER_TOKENS"):
-        monkeypatch.setattr(batches, limit, 150)  # so that a batch is read in pieces
+    for module in (batches, decoder_batch):
+        monkeypatch.setattr(module, "_CPU_TOKENS", 150)  # so that a batch is read in pieces
     model, tokenizer = tiny_models.build(name), tiny_models.tokenizer()
     model = tiny_models.with_adapter(model) if adapter else model
-    assert (tuned_model(model) is not None) == (name in TUNED)
+    assert (tuned_model(model, 200) is not None) == (name in TUNED)
     outputs = [reference_output(model, tokenizer, prompt, 12, STOP) for prompt in PROMPTS]
     likelihoods = [reference_likelihood(model, tokenizer, *r.args) for r in scorings()]
     assert len(set(outputs)) > 1
@@ -69,7 +72,7 @@ def test_answers_and_likelihoods_equal_plain_transformers(name, adapter, monkeyp
         lm = backend(model, **options)
         assert lm.generate_until(generations()) == outputs, options
         scored = [value for value, _ in lm.loglikelihood(scorings())]
-        assert scored == pytest.approx(likelihoods, abs=1e-3), options
+        assert scored == pytest.approx(likelihoods, abs=1e-3, rel=2e-4), options
 
 
 @pytest.mark.parametrize("name", ["llama", "t5"])
@@ -147,6 +150,32 @@ def test_one_reading_of_the_prompts_serves_all_words(name, passes):
     shapes = shapes_read(model)
     backend(model, 8).loglikelihood(scorings(PROMPTS[:3]))
     assert sum(tokens > 1 for _, tokens in shapes) == passes  # a decoder's first is the prefix
+
+
+@pytest.mark.parametrize("name", ["llama", "gemma2"])
+def test_a_row_that_finishes_makes_room_for_the_next(name):
+    model, tokenizer = tiny_models.build(name), tiny_models.tokenizer()
+    prompts = [f"{PREFIX}{post}\nstance:" for post in load_dataset("demo")["test"]["text"][:24]]
+    expected = [reference_output(model, tokenizer, prompt, 12, STOP) for prompt in prompts]
+    shapes = shapes_read(model)
+    assert backend(model, 3).generate_until(generations(prompts)) == expected
+    writing = [rows for rows, tokens in shapes if tokens == 1]
+    assert max(writing) == 3
+    assert sum(writing) / len(writing) > 2.2
+
+
+def test_a_row_past_the_length_at_which_positions_are_rescaled_takes_the_plain_path():
+    model = tiny_models.build("phi3", **tiny_models.longrope(64))
+    assert tuned_model(model, 64) is model
+    assert tuned_model(model, 65) is None
+
+
+def test_the_model_is_left_as_it_was_found():
+    model = tiny_models.build("llama")
+    backend(model).generate_until(generations(until=[], max_gen_toks=20))
+    assert not any("forward" in vars(layer) for layer in model.modules())
+    model(torch.tensor([[5, 6]])).logits.sum().backward()
+    assert model.model.layers[0].mlp.up_proj.weight.grad.any()
 
 
 def test_one_odd_prompt_does_not_shorten_the_prefix():

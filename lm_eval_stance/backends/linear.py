@@ -1,0 +1,61 @@
+"""Runs linear layers through oneDNN. torch's default, MKL, is half as fast on AMD's processors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psutil
+import torch
+
+# A layer that keeps getting few rows is writing tokens, and spends most of its time rearranging
+# its weights. A rearranged copy then soon pays for itself.
+_FEW_ROWS, _CALLS_BEFORE_PACKING = 128, 12
+
+
+def has_onednn() -> bool:
+    is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return is_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def onednn_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _Forward:
+    def __init__(self, layer: torch.nn.Linear, *, may_pack: bool) -> None:
+        self._weight: torch.Tensor = layer.weight
+        self._bias, self._may_pack, self._small_calls = layer.bias, may_pack, 0
+
+    def __call__(self, inputs: torch.Tensor) -> Any:
+        if self._may_pack and inputs.shape[:-1].numel() <= _FEW_ROWS:
+            self._small_calls += 1
+            if self._small_calls == _CALLS_BEFORE_PACKING:
+                self._weight = torch.ops.mkldnn._reorder_linear_weight(self._weight, _FEW_ROWS // 2)
+        return onednn_linear(self._weight, self._bias, inputs)
+
+
+def use_onednn(model: Any, *, may_pack: bool = False) -> list[torch.nn.Module]:
+    """Gives the layers that it changed. For inference only, as it has no gradient."""
+    layers: list[Any] = [
+        layer
+        for layer in (model.modules() if has_onednn() else ())
+        if type(layer) is torch.nn.Linear
+        and type(layer.weight) is torch.nn.Parameter
+        and (layer.weight.device.type, layer.weight.dtype) == ("cpu", torch.float32)
+        and "forward" not in vars(layer)  # as accelerate's hooks have
+    ]
+    has_room = 2 * sum(layer.weight.nbytes for layer in layers) < psutil.virtual_memory().available
+    for layer in layers:
+        layer.forward = _Forward(layer, may_pack=may_pack and has_room)
+    return layers
+
+
+@contextmanager
+def through_onednn(model: Any) -> Iterator[None]:
+    """Only for a while, so that other tasks and training run as they would without us."""
+    layers = use_onednn(model, may_pack=True)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del layer.forward
