@@ -26,5 +26,6 @@ tasks: $(INSTALLED)
 	$(BIN)/python tasks/generate.py
 
 benchmark: $(INSTALLED)
+	$(BIN)/pip install --quiet --no-binary llama-cpp-python llama-cpp-python  # built for this CPU
 	$(BIN)/python benchmarks/encoder_speed.py
 	$(BIN)/python benchmarks/speed.py

@@ -20,6 +20,11 @@ class OneRowLoop:
     def loglikelihood(self, requests: list[Any]) -> list[tuple[float]]:
         return [(self._score(*request.args),) for request in requests]
 
+    def note(self, prompt: str, output: str) -> None:
+        """Counts the work of a generation that would take this loop too long."""
+        new = self._tokenizer.encode(output, add_special_tokens=False)
+        self._seen.add((tuple(self._tokenizer.encode(prompt)), tuple(new or [0])))
+
     def needed_flops(self) -> float:
         """The linear layers' work, if no token were padding or computed twice."""
         sizes = {

@@ -1,4 +1,4 @@
-"""Times our `hf` backend beside stock HFLM and a plain transformers loop, on the same requests.
+"""Times our `hf` backend beside stock HFLM and llama.cpp, on the same requests.
 
 python benchmarks/speed.py [--rows N] [--device cuda] [TASK ...]
 """
@@ -11,16 +11,20 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import lm_eval
 import torch
+from gguf_file import write_gguf
 from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
 from reference import Call, OneRowLoop
 from tabulate import tabulate
 
 from lm_eval_stance.backends.hf.lm import StanceHFLM
+from lm_eval_stance.backends.linear import has_onednn, onednn_linear
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 
 SMOL, FLAN = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-base"
@@ -28,30 +32,72 @@ WORK = {  # task: (model, rows)
     "semeval_fsp": (SMOL, 48),
     "semeval_fsp_ll": (SMOL, 48),
     "semeval_cot": (SMOL, 32),
+    "semeval_coda": (SMOL, 16),
     "semeval_context_analyze_ll": (FLAN, 48),
     "semeval_context_analyze": (FLAN, 48),
 }
 
 
 class RecordingLM(StanceHFLM):
-    """Notes the requests that a task makes, later steps included."""
+    """Notes the requests that a task makes, later steps included, and their results and time."""
 
-    calls: list[Call]
+    def forget(self) -> None:
+        self.calls: list[Call] = []
+        self.results: list[Any] = []
+        self.seconds = 0.0
 
     def generate_until(self, requests: list[Any], disable_tqdm: bool = True) -> list[str]:
-        self.calls.append(("generate_until", requests))
-        return super().generate_until(requests, disable_tqdm)
+        return self._noted("generate_until", requests)
 
     def loglikelihood(self, requests: list[Any], disable_tqdm: bool = True) -> list[Any]:
-        self.calls.append(("loglikelihood", requests))
-        return super().loglikelihood(requests, disable_tqdm)
+        return self._noted("loglikelihood", requests)
+
+    def _noted(self, method: str, requests: list[Any]) -> list[Any]:
+        seconds, results = timed(partial(getattr(super(), method), requests))
+        self.calls.append((method, requests))
+        self.results += results
+        self.seconds += seconds
+        return list(results)
 
 
-def matmul_limit(device: str, product: Callable[[Any, Any], Any] = torch.mm) -> float:
+class LlamaCpp:
+    """One sequence at a time, keeping what it shares with the last one, as that library does."""
+
+    def __init__(self, model: Any, tokenizer: Any, device: str) -> None:
+        from llama_cpp import Llama
+
+        threads = torch.get_num_threads()
+        with TemporaryDirectory() as folder:
+            self._llama = Llama(
+                str(write_gguf(model.cpu(), tokenizer, Path(folder, "model.gguf"))),
+                n_ctx=2048,
+                n_threads=threads,
+                n_threads_batch=threads,
+                n_gpu_layers=0 if device == "cpu" else -1,
+                flash_attn=True,
+                use_mmap=False,
+                verbose=False,
+            )
+        model.to(device)
+
+    def generate_until(self, requests: list[Any]) -> list[str]:
+        replies = (
+            self._llama(
+                prompt, max_tokens=asked["max_gen_toks"], stop=asked["until"], temperature=0
+            )
+            for prompt, asked in (request.args for request in requests)
+        )
+        return [reply["choices"][0]["text"] for reply in replies]
+
+
+def matmul_limit(device: str) -> float:
     """The best FLOP/s of a large fp32 matrix product. Many tries, as a machine starts slow."""
     size = 2048 if device == "cpu" else 8192
     matrix = torch.randn(size, size, device=device)
-    seconds = min(timed(lambda: product(matrix, matrix)[0, 0].item())[0] for _ in range(60))
+    products = [lambda: (matrix @ matrix)[0, 0].item()]
+    if device == "cpu" and has_onednn():
+        products.append(lambda: onednn_linear(matrix, None, matrix)[0, 0].item())
+    seconds = min(timed(product)[0] for product in products for _ in range(60))
     return 2 * size**3 / seconds
 
 
@@ -74,30 +120,41 @@ def disagreements(results: Sequence[Any], expected: Sequence[Any]) -> int:
 
 
 def measure(task: str, name: str, rows: int, device: str, limit: float) -> tuple[list[str], int]:
-    """A line of the table, and how many results differ from the loop's."""
-    recorder = RecordingLM(name, device=device, dtype="float32", batch_size="auto")
-    recorder.calls = []
+    """A line of the table, and how many results of transformers differ from ours."""
+    ours = RecordingLM(name, device=device, dtype="float32", batch_size="auto")
     tasks = TaskManager(include_path=str(TASKS_FOLDER), include_defaults=False)
-    lm_eval.evaluate(recorder, tasks.load([f"stance_{task}"]), limit=rows)  # also the warm-up
+    for each, count in (("semeval_fsp", 16), (task, rows)):  # the first is the warm-up
+        ours.forget()
+        lm_eval.evaluate(ours, tasks.load([f"stance_{each}"]), limit=count)
 
-    model, tokenizer = recorder.model, recorder.tokenizer
-    loop = OneRowLoop(model, tokenizer)
-    engines = {"loop": loop, "ours": StanceHFLM(model, tokenizer=tokenizer, batch_size="auto")}
-    for size in (1, 4, 16, rows):
+    model, tokenizer = ours.model, ours.tokenizer
+    loop, engines = OneRowLoop(model, tokenizer), dict[str, Any]()
+    if reasons := len(ours.calls) > 1:  # which small batches would take hours over
+        sent = [request for _, requests in ours.calls for request in requests]
+        for request, output in zip(sent, ours.results, strict=True):
+            loop.note(request.args[0], output)
+    else:
+        engines["loop"] = loop
+    for size in (rows,) if reasons else (4, 16, rows):
         engines[f"batch {size}"] = HFLM(model, tokenizer=tokenizer, batch_size=size)
-    seconds, results = {}, {}
+    if name == SMOL and not task.endswith("_ll"):
+        engines["peer"] = LlamaCpp(model, tokenizer, device)
+    seconds, differing = {"ours": ours.seconds}, {}
     for label, engine in engines.items():
-        seconds[label], results[label] = timed(partial(replay, engine, recorder.calls))
-        print(f"{task}, {label}: {rows / seconds[label]:.2f} rows/s", file=sys.stderr)
+        seconds[label], results = timed(partial(replay, engine, ours.calls))
+        differing[label] = disagreements(results, ours.results)
+    print(task, {label: round(each, 1) for label, each in seconds.items()}, file=sys.stderr)
 
     def speed(label: str) -> str:
-        return f"{rows / seconds[label]:.2f} ({loop.needed_flops() / seconds[label] / limit:.0%})"
+        return f"{rows / seconds[label]:.3g} ({loop.needed_flops() / seconds[label] / limit:.0%})"
 
     stock = min((label for label in engines if label.startswith("batch")), key=seconds.__getitem__)
-    differing = sum(disagreements(each, results["loop"]) for each in results.values())
-    line = [f"{name.partition('/')[2]}, `{task}`", str(rows), speed("loop")]
-    line += [f"{speed(stock)}, {stock}", speed("ours"), f"{seconds[stock] / seconds['ours']:.2f}x"]
-    return line, differing
+    peer = ""
+    if "peer" in engines:  # its 16-bit arithmetic settles some near ties the other way
+        peer = f"{speed('peer')}; {differing.pop('peer')} of {len(ours.results)} texts differ"
+    line = [f"{name.partition('/')[2]}, `{task}`", str(rows), f"{speed(stock)}, {stock}", peer]
+    line += [speed("ours"), f"{seconds[stock] / seconds['ours']:.1f}x"]
+    return line, sum(differing.values())
 
 
 def main() -> int:
@@ -117,10 +174,10 @@ def main() -> int:
         if task in (arguments.tasks or WORK)
     ]
     print(f"Rows a second (share of the matrix-multiply limit, {limit / 1e9:.0f} GFLOP/s)\n")
-    headers = ["work", "rows", "one-row loop", "stock, at its best", "ours", "ours / stock"]
+    headers = ["work", "rows", "stock, at its best", "llama.cpp", "ours", "ours / stock"]
     print(tabulate([line for line, _ in measured], headers, tablefmt="github"))
     differing = sum(count for _, count in measured)
-    print(f"\nResults that differ from the loop's: {differing}")
+    print(f"\nResults that differ between ours, stock and the loop: {differing}")
     return int(differing > 0)
 
 
