@@ -13,6 +13,16 @@ Finished = namedtuple("Finished", "code out err")
 REAL_DATA = Path(os.environ.get("STANCE_DATA_DIR") or "no-data").absolute()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--mock-rows", type=int, default=400, help="rows for the failing server")
+
+
+@pytest.fixture(autouse=True)
+def short_rests(monkeypatch):
+    """Between the tries of a request that fails."""
+    monkeypatch.setattr("lm_eval_stance.backends.server.endpoint.FIRST_REST", 0.004)
+
+
 @pytest.fixture(autouse=True)
 def data_folder(tmp_path, monkeypatch):
     """An empty data folder, with downloads from anywhere but loopback made to fail the test."""

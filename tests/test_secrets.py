@@ -80,7 +80,8 @@ def test_lm_evals_command(tmp_path, fails):
             text=True,
         )
     assert (done.returncode, len(list(tmp_path.glob("out/*/*")))) == ((1, 0) if fails else (0, 2))
-    assert received[0].endswith(f"?key={MARK}-query Bearer {MARK}-env") and "401" in done.stderr
+    assert received[0].endswith(f"?key={MARK}-query Bearer {MARK}-env")
+    assert ("401" in done.stderr) if fails else ("1 failed" in done.stderr)
     assert_hidden(tmp_path, done.stdout, done.stderr)
 
 

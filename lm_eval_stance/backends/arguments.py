@@ -8,6 +8,7 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.secrets import without_secrets
 
 HF_NAMES = ("hf", "hf-auto", "huggingface")
+QUANTIZATIONS = ("4bit", "8bit")
 NAMING_ARGS = ("pretrained", "model", "peft", "lora_local_path")
 
 # Arguments that say how fast or where a model runs, not which model it is.
@@ -20,6 +21,7 @@ INCIDENTAL_ARGS = {
     "max_num_seqs",
     "max_retries",
     "num_concurrent",
+    "patience",
     "timeout",
 }
 _PLACEMENT_ARGS = {
@@ -51,6 +53,13 @@ def defining(args: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that can change a model's answers."""
     ignored = INCIDENTAL_ARGS | _PLACEMENT_ARGS
     return {name: value for name, value in without_secrets(args).items() if name not in ignored}
+
+
+def quantizing(quantize: str | None) -> dict[str, Any]:
+    """The model arguments that `--quantize` stands for."""
+    if quantize not in (None, *QUANTIZATIONS):
+        raise StanceError(f"quantize must be {' or '.join(QUANTIZATIONS)}, not {quantize!r}.")
+    return {f"load_in_{quantize}": True} if quantize else {}
 
 
 def parse_pairs(text: str, option: str = "--model-args") -> dict[str, Any]:

@@ -1,14 +1,38 @@
 """Puts a prompt into the chat template, with the system instruction."""
 
+import re
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
-from typing import Any
+from datetime import date
+from types import SimpleNamespace
+from typing import Any, Self
+
+_TODAY = date(2024, 7, 26)  # the day that Llama 3.1's template always gives
+_ASKS_DATE = re.compile(r"""strftime_now\(\s*["'](.*?)["']\s*\)""")
 
 
 @dataclass(frozen=True)
 class Chat:
     template: Callable[..., Any] | None = None  # the backend's `apply_chat_template`, if asked for
     system_instruction: str | None = None
+    date: str | None = None  # that the template is told, if it asks
+
+    @classmethod
+    def of(cls, template: Callable[..., Any] | None, system_instruction: str | None = None) -> Self:
+        """A template that asks for today's date gets a fixed one, or scores would drift."""
+        backend = getattr(template, "__self__", None)
+        tokenizer: Any = getattr(backend, "tokenizer", None)
+        if not _ASKS_DATE.search(str(getattr(tokenizer, "chat_template", ""))):
+            return cls(template, system_instruction)
+
+        def apply(*args: Any, chat_template: str | None = None, **options: Any) -> Any:
+            source = _ASKS_DATE.sub(_fixed_date, tokenizer.get_chat_template(chat_template))
+            return tokenizer.apply_chat_template(*args, chat_template=source, **options)
+
+        dated: Any = copy(backend)  # so that other tasks keep the true date
+        dated.tokenizer = SimpleNamespace(apply_chat_template=apply)
+        return cls(dated.apply_chat_template, system_instruction, _TODAY.isoformat())
 
     def wrap(self, prompt: str) -> Any:
         """What the backend is sent: text or, for a chat server, lm-eval's packed messages."""
@@ -37,6 +61,10 @@ class Chat:
     def _messages(self, prompt: str) -> list[dict[str, str]]:
         system = [{"role": "system", "content": self.system_instruction or ""}]
         return [*(system if self.system_instruction else []), {"role": "user", "content": prompt}]
+
+
+def _fixed_date(call: re.Match[str]) -> str:
+    return repr(_TODAY.strftime(call[1]))
 
 
 def text_of(sent: Any) -> str:

@@ -8,7 +8,6 @@ from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.checkpoint import check_is_generative
 from lm_eval_stance.backends.hf.output_head import head_was_overwritten
-from lm_eval_stance.backends.requests import StanceRequest
 from lm_eval_stance.backends.thinking import Thinking
 from lm_eval_stance.core.errors import StanceError, one_line
 
@@ -52,14 +51,6 @@ def check_likelihoods(backend: LM, thinking: Thinking) -> None:
 
 
 def _why_no_likelihoods(backend: LM) -> str | None:
-    if traits.is_server(backend):
-        probe = StanceRequest("loglikelihood", {}, ("Question: Is it so?\nAnswer:", " maybe"), 0)
-        try:
-            ((value, _),) = backend.loglikelihood([probe])
-        except Exception as error:  # each server falls short in its own way
-            return f"{type(error).__name__}: {one_line(error)}"
-        # A server that ignores `echo` leaves lm-eval an empty list to sum.
-        return None if value else "the server ignores echo=true"
     if not isinstance(backend, TemplateLM):
         with suppress(IndexError, ValueError):  # objecting to an empty list is no refusal
             try:

@@ -8,12 +8,15 @@ from lm_eval.api.registry import get_model
 
 from lm_eval_stance.backends.arguments import HF_NAMES
 from lm_eval_stance.backends.chat import Chat
+from lm_eval_stance.backends.processes import confine_to
+from lm_eval_stance.backends.server.address import DEFAULT_CONCURRENCY
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError, explained
 
 
 def load_lm(spec: ModelSpec) -> LM:
-    options: dict[str, Any] = {"batch_size": spec.batch_size, "device": spec.device}
+    device = confine_to(spec.device) if spec.backend == "vllm" else spec.device
+    options: dict[str, Any] = {"batch_size": spec.batch_size, "device": device}
     with explained(f"Cannot load {spec.label}"):
         if spec.backend in HF_NAMES:
             from lm_eval_stance.backends.hf.lm import StanceHFLM  # slow, and needless for a server
@@ -21,6 +24,8 @@ def load_lm(spec: ModelSpec) -> LM:
             return StanceHFLM(**options | spec.model_args)
         if spec.batch_size == "auto" and spec.backend != "vllm":
             options["batch_size"] = None  # the backend's own default
+        if spec.backend.endswith(("-completions", "-chat")):
+            options["num_concurrent"] = DEFAULT_CONCURRENCY
         given = {name: value for name, value in options.items() if value is not None}
         return get_model(spec.backend)(**given | spec.model_args)
 
@@ -28,7 +33,7 @@ def load_lm(spec: ModelSpec) -> LM:
 def chat_of(spec: ModelSpec, lm: LM) -> Chat:
     if not spec.apply_chat_template:
         return Chat()
-    chat = Chat(lm.apply_chat_template)
+    chat = Chat.of(lm.apply_chat_template)
     try:
         chat.wrap("?")
     except (NotImplementedError, ValueError) as error:

@@ -1,8 +1,9 @@
-"""The model that schemes run against, over whichever backend lm-eval is running."""
+"""The model that schemes run against, over an lm-eval backend that runs its own requests."""
 
 import inspect
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,25 +14,23 @@ from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.arguments import NAMING_ARGS
 from lm_eval_stance.backends.cache_stamp import claim_cache
 from lm_eval_stance.backends.chat import Chat, text_of
-from lm_eval_stance.backends.checks import check_backend
+from lm_eval_stance.backends.checks import check_backend, check_likelihoods
+from lm_eval_stance.backends.prompted_model import GREEDY
 from lm_eval_stance.backends.requests import StanceRequest, before_stop
 from lm_eval_stance.backends.spec import ModelSpec
-from lm_eval_stance.backends.thinking import detect_thinking, keep_thinking
+from lm_eval_stance.backends.thinking import Thinking, detect_thinking, keep_thinking
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.prediction import Step
-from lm_eval_stance.core.records import AdapterIdentity, ModelIdentity
+from lm_eval_stance.core.records import LikelihoodSource, ModelIdentity
 from lm_eval_stance.core.secrets import protect
 from lm_eval_stance.core.seen import NONE_SEEN
 from lm_eval_stance.prompts.language_model import Generation, Reply, Scoring
 
 # More than any tokenizer adds to a text by itself.
 _ADDED_TOKENS = 8
-_GREEDY: dict[str, Any] = {"do_sample": False, "temperature": 0.0}
 
 
 class HarnessModel:
-    """`requests` and `replies` are the two halves of a step that lm-eval's evaluator sends."""
-
     def __init__(
         self,
         lm: LM,
@@ -45,42 +44,44 @@ class HarnessModel:
         """`quiet` asks the backend for no progress bars."""
         self._lm, self.chat, self._quiet = lm, chat, quiet
         self._metadata = (task_name, None, 1)
-        self._gen_kwargs = _GREEDY | dict(gen_kwargs or {})
+        self._gen_kwargs, self._scores_answers = GREEDY | dict(gen_kwargs or {}), False
         backend = self.backend = traits.uncached(lm)
-        self.window = traits.window(backend)
+        self.window, self.tokenizer = traits.window(backend), traits.tokenizer_of(backend)
+        self.special_tokens: Collection[str] = traits.special_tokens(backend)
+        self.posts_at_once = 64 if traits.is_hf(backend) and backend.device.type == "cpu" else 512
         if traits.is_server(backend):
             protect(vars(backend))
         check_backend(backend, chat)
-        adapters: list[AdapterIdentity] = []
-        self.seen = NONE_SEEN
+        self.identity, self.seen = identity_of(backend, chat, spec), NONE_SEEN
         if traits.is_hf(backend) or getattr(backend, "lora_request", None):
-            from lm_eval_stance.backends.adapters import (
-                describe_adapters,
-            )  # a server needs no torch
+            from lm_eval_stance.backends.adapters import describe_adapters  # which needs torch
 
-            adapters, self.seen = describe_adapters(backend, chat)
-        template = backend.chat_template(True) if chat.template else None
-        self.identity = ModelIdentity(
-            spec.name,
-            spec.backend,
-            {name: value for name, value in spec.args.items() if name not in NAMING_ARGS},
-            server=backend.base_url if traits.is_server(backend) else None,
-            revision=traits.hub_commit(backend),
-            dtype=traits.compute_dtype(backend),
-            apply_chat_template=chat.template is not None,
-            chat_template_hash=hash_string(template) if template else None,
-            adapters=adapters,
-        )
+            self.identity.adapters, self.seen = describe_adapters(backend, chat)
         claim_cache(lm, self.identity, spec.args)
         keep_thinking(backend)
-        self.thinking = detect_thinking(backend, chat, self._ask)
+        self.thinking = detect_thinking(backend, chat)
+
+    def prepare(self, words: Sequence[str], *, likelihood: bool) -> LikelihoodSource:
+        check_likelihoods(self.backend, self.thinking)
+        self._scores_answers = not likelihood
+        return "exact"
+
+    def request_settings(self, answer_tokens: int) -> None:
+        return None
 
     def run(self, request: Generation | Scoring) -> list[Reply]:
         method = self._lm.loglikelihood if isinstance(request, Scoring) else self._lm.generate_until
         can_be_quiet = self._quiet and "disable_tqdm" in inspect.signature(method).parameters
         sent = self.requests(request)
         responses = method(sent, disable_tqdm=True) if can_be_quiet else method(sent)
-        return self.replies(request, sent, responses)
+        replies = self._read(request, sent, responses)
+        if isinstance(request, Scoring) or not (request.words and self._scores_answers):
+            return replies
+        scored = self.run(Scoring(request.name, request.prompts, request.words))
+        return [
+            (replace(step, log_likelihoods=again.log_likelihoods), visible)
+            for (step, visible), (again, _) in zip(replies, scored, strict=True)
+        ]
 
     def fits(self, prompt: str, new_tokens: int) -> bool:
         if self.window is None:
@@ -95,7 +96,7 @@ class HarnessModel:
         """One request a prompt or, for scoring, one for each of its words in turn."""
         prompts = map(self.chat.wrap, step.prompts)
         if isinstance(step, Generation):
-            stop = self._stop(step)
+            stop = stop_strings(step.stop, self._gen_kwargs, self.chat, self.thinking)
             return [self._generation(prompt, step.max_new_tokens, stop) for prompt in prompts]
         return [
             StanceRequest(
@@ -105,7 +106,11 @@ class HarnessModel:
             for index, word in enumerate(step.words)
         ]
 
-    def replies(
+    def replies(self, step: Generation | Scoring, sent: Sequence[StanceRequest]) -> list[Reply]:
+        # A request that padded this process's share has more than one response.
+        return self._read(step, sent, [request.resps[0] for request in sent])
+
+    def _read(
         self, step: Generation | Scoring, sent: Sequence[StanceRequest], responses: Sequence[Any]
     ) -> list[Reply]:
         if isinstance(step, Scoring):
@@ -123,26 +128,38 @@ class HarnessModel:
     def answer_lead(self) -> str:
         return "" if traits.is_encoder_decoder(self.backend) else self.chat.answer_lead()
 
-    def _stop(self, step: Generation) -> Sequence[str]:
-        if until := self._gen_kwargs.get("until"):
-            return [until] if isinstance(until, str) else list(until)
-        # Only a base model runs on into a new example. A chat or thinking model that writes a
-        # field's name is restating the question, and its answer is still to come.
-        runs_on = self.chat.template is None and not self.thinking.expected
-        return step.stop if runs_on else []
-
     def _generation(self, prompt: Any, new_tokens: int, stop: Sequence[str]) -> StanceRequest:
         settings = self._gen_kwargs | {"until": list(stop), "max_gen_toks": new_tokens}
-        if not stop and traits.is_server(self.backend):
-            settings["until"] = ["<|endoftext|>"]  # some servers reject an empty list
         if traits.is_encoder_decoder(self.backend) and not traits.is_our_hf(self.backend):
             # Stock HFLM would add the prompt's length to the budget.
             settings["max_length"] = 1 + new_tokens
         return StanceRequest("generate_until", {}, (prompt, settings), 0, self._metadata)
 
-    def _ask(self, prompt: str, tokens: int) -> str:
-        (output,) = self._lm.generate_until([self._generation(self.chat.wrap(prompt), tokens, [])])
-        return str(output or "")
+
+def identity_of(backend: LM, chat: Chat, spec: ModelSpec) -> ModelIdentity:
+    """Without its adapters."""
+    template = backend.chat_template(True) if chat.template else None
+    return ModelIdentity(
+        spec.name,
+        spec.backend,
+        {name: value for name, value in spec.args.items() if name not in NAMING_ARGS},
+        server=backend.base_url if traits.is_server(backend) else None,
+        revision=traits.hub_commit(backend),
+        dtype=traits.compute_dtype(backend),
+        apply_chat_template=chat.template is not None,
+        chat_template_hash=hash_string(template) if template else None,
+        chat_template_date=chat.date,
+    )
+
+
+def stop_strings(
+    of_step: Sequence[str], gen_kwargs: Mapping[str, Any], chat: Chat, thinking: Thinking
+) -> Sequence[str]:
+    if until := gen_kwargs.get("until"):
+        return [until] if isinstance(until, str) else list(until)
+    # Only a base model runs on into a new example. A chat or thinking model that writes a
+    # field's name is restating the question, and its answer is still to come.
+    return of_step if chat.template is None and not thinking.expected else []
 
 
 def _likelihoods(

@@ -6,7 +6,12 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
+from lm_eval_stance.core.errors import StanceError
+
 Item = TypeVar("Item")
+
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
+_VISIBLE_AT_START = os.environ.get(_VISIBLE)
 
 
 class Processes:
@@ -48,6 +53,21 @@ def launched() -> Any:
     # Not told that they are on CPUs, the processes would each take themselves for the only one.
     on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or no_device
     return PartialState(cpu=on_cpu, timeout=timedelta(weeks=52))  # shares can end hours apart
+
+
+def confine_to(device: str | None) -> str | None:
+    """Hides all other GPUs, for a library that would take the first. Gives the device's new name.
+
+    This must come before anything has used CUDA.
+    """
+    kind, _, number = (device or "").partition(":")
+    if kind != "cuda" or not number.isdecimal():
+        return device
+    visible = _VISIBLE_AT_START.split(",") if _VISIBLE_AT_START is not None else None
+    if visible is not None and int(number) >= len(visible):
+        raise StanceError(f"There is no {device}: {_VISIBLE} is {_VISIBLE_AT_START!r}.")
+    os.environ[_VISIBLE] = visible[int(number)].strip() if visible else number
+    return "cuda"
 
 
 def default_device() -> str:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from lm_eval_stance.backends.arguments import HF_NAMES, defining
+from lm_eval_stance.backends.arguments import HF_NAMES, QUANTIZATIONS, defining
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.secrets import protect
+
+SERVER_BACKEND = "server"
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,14 @@ class ModelSpec:
     batch_size: str = "auto"
     device: str | None = None
     label_map: str = ""  # what a classifier's labels mean
+    server: str | None = field(default=None, repr=False)  # an OpenAI-compatible base URL
 
     def __post_init__(self) -> None:
-        protect(self.args)
+        protect({**self.args, "server": self.server})
+        if self.is_quantized and (self.server or self.backend not in HF_NAMES):
+            raise StanceError("--quantize is for a model that the hf backend loads.")
+        if self.server:
+            self._settle_server(self.server)
         if not re.fullmatch(r"auto|[1-9]\d*", self.batch_size):
             raise StanceError(f"The batch size must be auto or a number, not {self.batch_size!r}.")
         if self.adapter and self.backend not in (*HF_NAMES, "vllm"):
@@ -31,6 +38,18 @@ class ModelSpec:
         for name, value in self._named.items():
             if self.args.get(name, value) != value:
                 raise StanceError(f"The model's arguments name another {name}. Give it only once.")
+
+    def _settle_server(self, server: str) -> None:
+        from lm_eval_stance.backends.server.address import ServerOptions, base_url
+
+        if self.backend not in ("hf", SERVER_BACKEND):
+            raise StanceError("Give --server or --backend, not both.")
+        if self.adapter or self.device:
+            raise StanceError("A server loads its own model, so it takes no adapter or device.")
+        ServerOptions.of(self.args)
+        settled = {"server": base_url(server), "backend": SERVER_BACKEND}
+        for name, value in (settled | {"apply_chat_template": True}).items():
+            object.__setattr__(self, name, value)
 
     @property
     def model_args(self) -> dict[str, Any]:
@@ -56,6 +75,10 @@ class ModelSpec:
         }
 
     @property
+    def is_quantized(self) -> bool:
+        return any(self.args.get(f"load_in_{bits}") for bits in QUANTIZATIONS)
+
+    @property
     def is_local(self) -> bool:
         return self.backend in (*HF_NAMES, "vllm", "sglang", "openvino", "ipex")
 
@@ -70,6 +93,8 @@ class ModelSpec:
     @property
     def _named(self) -> dict[str, Any]:
         named = {"pretrained" if self.is_local else "model": self.name}
+        if self.server:
+            named["base_url"] = self.server
         if self.adapter:
             named["lora_local_path" if self.backend == "vllm" else "peft"] = self.adapter
         return named

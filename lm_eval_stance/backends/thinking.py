@@ -1,7 +1,7 @@
 """Finds out whether a model thinks before it answers, and where its thinking ends."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.requests import route
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.prompts.answers.thinking import (
+    CHANNEL_TOKENS,
     THINK_END,
     THINK_START,
     drop_thinking,
@@ -20,21 +21,16 @@ from lm_eval_stance.prompts.answers.thinking import (
 )
 
 _THINKING_TAG = re.compile(r"[<\[][\w:|/]*(?:think|thought|channel)[\w|]*[>\]]", re.IGNORECASE)
-_PROBE = "Reply with the word yes."
-_PROBE_SHORT_TOKENS, _PROBE_LONG_TOKENS = 16, 1024
 
 
 @dataclass(frozen=True)
 class Thinking:
     expected: bool = False
     already_open: bool = False  # the output starts inside the block, with no tag to show it
-    hidden: bool = False  # the server withholds it, so an unfinished reply is an empty one
     end: str = THINK_END
 
     def visible(self, output: str) -> str | None:
         """The output after its thinking, or None if the thinking never ended."""
-        if self.hidden and not output.strip():
-            return None
         opening = THINK_START if self.already_open else ""
         return drop_thinking(opening + output.replace(self.end, THINK_END))
 
@@ -44,13 +40,9 @@ def think_end(backend: LM) -> str:
     return str(backend.tokenizer.decode([marker]) if isinstance(marker, int) else marker)
 
 
-def detect_thinking(backend: LM, chat: Chat, ask: Callable[[str, int], str]) -> Thinking:
-    """`ask` continues a prompt by some tokens. Only a chat server is asked anything."""
-    end = think_end(backend)
-    if traits.is_chat_server(backend):
-        return _probe(ask, end)
-
-    prompt = text_of(chat.wrap(_PROBE)).rstrip()
+def detect_thinking(backend: LM, chat: Chat) -> Thinking:
+    """From the chat template and the model's arguments."""
+    end, prompt = think_end(backend), text_of(chat.wrap("?")).rstrip()
     if prompt.endswith(THINK_START):
         return Thinking(expected=True, already_open=True, end=end)
     enabled = getattr(backend, "enable_thinking", None)
@@ -61,6 +53,8 @@ def detect_thinking(backend: LM, chat: Chat, ask: Callable[[str, int], str]) -> 
         # We cannot know this model's opening tag, so only its closing one shows that it is done.
         return Thinking(expected=True, already_open=True, end=end)
     source = getattr(traits.tokenizer_of(backend), "chat_template", None) if chat.template else None
+    if all(token in str(source) for token in CHANNEL_TOKENS):
+        return Thinking(expected=True, already_open=True)  # until its final channel
     if THINK_END not in str(source) and (tag := _THINKING_TAG.search(str(source))):
         raise StanceError(
             f"This chat template has {tag[0]}, so the model may think in a form that we cannot "
@@ -71,13 +65,11 @@ def detect_thinking(backend: LM, chat: Chat, ask: Callable[[str, int], str]) -> 
     return Thinking(expected=bool(declared or THINK_END in str(source)))
 
 
-def _probe(ask: Callable[[str, int], str], end: str) -> Thinking:
-    """A chat server's template is out of sight, so see how it answers something trivial."""
-    reply = ask(_PROBE, _PROBE_LONG_TOKENS)
+def thinking_shown_by(reply: str, end: str) -> Thinking:
+    """A chat server's template is out of sight, so go by how it answers something trivial."""
     if end in reply or drop_thinking(reply) != reply:
         return Thinking(expected=True, already_open=not opens_thinking(reply), end=end)
-    hidden = not ask(_PROBE, _PROBE_SHORT_TOKENS).strip() and bool(reply.strip())
-    return Thinking(expected=hidden, hidden=hidden, end=end)
+    return Thinking(end=end)
 
 
 def keep_thinking(backend: LM) -> None:

@@ -37,6 +37,12 @@ def is_server(backend: LM) -> bool:
     return _is_a(backend, "lm_eval.models.api_models", "TemplateAPI")
 
 
+def is_known_server(backend: LM) -> bool:
+    """One whose requests and replies have OpenAI's or Anthropic's form, which we can send."""
+    is_stock = type(backend).__module__.startswith("lm_eval.models.")
+    return is_stock and _is_a(backend, "lm_eval.models.openai_completions", "LocalCompletionsAPI")
+
+
 def is_chat_server(backend: LM) -> bool:
     # By name, as the chat backends share no class of their own.
     return is_server(backend) and any("Chat" in cls.__name__ for cls in type(backend).__mro__)
@@ -61,6 +67,8 @@ def spec_of(lm: LM, args: Mapping[str, Any]) -> ModelSpec:
     backend = uncached(lm)
     kind = "hf" if is_hf(backend) else type(backend).__name__
     given = args.get("pretrained" if is_hf(backend) else "model")
+    if given is None and is_server(backend):
+        given = backend.model
     if isinstance(given, str):
         return ModelSpec(given, kind, args)
     others = {name: value for name, value in args.items() if value is not given}

@@ -70,7 +70,8 @@ def _label(arguments: Namespace) -> None:
 
 
 def _summarise(record: dict[str, Any], output: Path) -> None:
-    from lm_eval_stance.labelling.columns import language_advice
+    from lm_eval_stance.core.records import Usage
+    from lm_eval_stance.labelling.columns import all_advice
 
     def counted(counts: dict[str, int]) -> str:
         return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items())) or "none"
@@ -80,7 +81,9 @@ def _summarise(record: dict[str, Any], output: Path) -> None:
     print(f"Wrote {rows:,} rows to {output}. Status: {counted(record['statuses'])}.")
     print(f"Labels: {counted(record['stances'])}. These counts carry the model's bias.")
     print(f"To measure and correct it, start with: stance sample {output} --output to_check.xlsx")
-    if advice := language_advice(record):
+    if record["usage"]:
+        print(f"The server answered {Usage(**record['usage'])}.")
+    for advice in all_advice(record):
         print(f"warning: {advice}", file=sys.stderr)
     if unreadable > _MANY_UNREADABLE * (labelled + unreadable):
         print(

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from lm_eval_stance.backends.arguments import QUANTIZATIONS
 from lm_eval_stance.core.errors import StanceError
 
 
@@ -24,10 +25,28 @@ def add_model_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="put each prompt into the model's chat template",
     )
+    parser.add_argument(
+        "--quantize",
+        choices=QUANTIZATIONS,
+        type=str.lower,
+        help="load a large model in less memory",
+    )
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
 
 def add_backend_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--server",
+        metavar="URL",
+        help="an OpenAI-compatible server that has the model; its key goes in STANCE_API_KEY",
+    )
+    parser.add_argument(
+        "--gen-kwargs",
+        "--gen_kwargs",
+        default="",
+        metavar="KEY=VALUE,...",
+        help="decoding settings, such as reasoning_effort=low for a server",
+    )
     parser.add_argument("--backend", help="lm-eval's --model, such as vllm (default: hf)")
     parser.add_argument("--batch-size", "--batch_size", metavar="N", help="default: auto")
 

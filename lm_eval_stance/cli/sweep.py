@@ -42,23 +42,30 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     options.add_backend_options(parser)
     options.add_label_map(parser)
     add("--metadata", default="{}", metavar="JSON", help="as in lm_eval")
-    add("--gen-kwargs", "--gen_kwargs", default="", metavar="KEY=VALUE,...", help="as in lm_eval")
     add("--dry-run", action="store_true", help="print the size of the work that is left")
     parser.set_defaults(run=_sweep)
 
 
 def _sweep(arguments: Namespace) -> None:
-    from lm_eval_stance.backends.arguments import parse_pairs
+    from lm_eval_stance.backends.arguments import parse_pairs, quantizing
     from lm_eval_stance.evaluation.settings import TaskSettings
     from lm_eval_stance.evaluation.sweep import Sweep
     from lm_eval_stance.evaluation.sweep_plan import load_plan
     from lm_eval_stance.evaluation.sweep_size import describe_size
     from lm_eval_stance.evaluation.task_names import expand
 
-    as_given = ("models", "limit", "backend", "apply_chat_template", "batch_size", "device")
+    as_given: tuple[str, ...] = (
+        "models",
+        "limit",
+        "backend",
+        "apply_chat_template",
+        "batch_size",
+        "device",
+    )
+    as_given += ("server",)
     flags = {name: getattr(arguments, name) for name in as_given} | {
         "tasks": options.split_names(arguments.tasks or []),
-        "model_args": parse_pairs(arguments.model_args),
+        "model_args": parse_pairs(arguments.model_args) | quantizing(arguments.quantize),
         "gen_kwargs": parse_pairs(arguments.gen_kwargs, "--gen-kwargs"),
         "metadata": options.metadata(arguments.metadata),
         "label_map": arguments.label_map,
@@ -77,6 +84,8 @@ def _sweep(arguments: Namespace) -> None:
     for outcome in outcomes:
         if outcome.error:
             failures[outcome.model.label, outcome.error].append(outcome.task)
+    if len(failures) == 1 and all(outcome.error and not outcome.results for outcome in outcomes):
+        raise StanceError(str(outcomes[0].error))
     for (model, error), names in failures.items():
         failed = names[0] if len(names) == 1 else f"{len(names)} tasks"
         print(f"FAILED {model} on {failed}: {error}", file=sys.stderr)

@@ -12,6 +12,14 @@ from lm_eval_stance.core.stances import STANCES, Stance
 Probabilities = dict[Stance, float]  # in the order of STANCES
 
 OK, UNREADABLE = "ok", "unreadable"
+# A gap is a row on which the model gave no whole reply. Only a failed one may do better next time.
+GAPS = FILTERED, REFUSED, TOO_LONG, CUT_OFF, FAILED = (
+    "filtered",
+    "refused",
+    "too long",
+    "cut off",
+    "failed",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +31,10 @@ class Step:
     output: str | None = None  # as it came back, thinking and all
     log_likelihoods: dict[str, float] | None = None
     unfinished: bool = False  # its thinking never ended
+    cut_off: bool = False  # a server says that the token budget ended it
+    reasoning: str | None = None  # thinking that a server gave apart from the output
+    gap: str | None = None  # why there is no output
+    error: str | None = None  # what the server said of that
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from lm_eval_stance.core.secrets import without_secrets
 
-TASK_VERSION = 3  # rises with any change that can move a score
+TASK_VERSION = 4  # rises with any change that can move a score
 
 TrainingData = Literal["known", "unknown"]
+LikelihoodSource = Literal["exact", "top_logprobs"]
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,12 @@ class ModelIdentity:
     backend: str = "hf"
     model_args: dict[str, Any] = field(default_factory=dict)
     server: str | None = None
+    served_as: str | None = None  # the server's own name for it, which may hold a date
     revision: str | None = None  # the commit, for a model from the Hub
     dtype: str | None = None  # that it computes in
     apply_chat_template: bool = False
     chat_template_hash: str | None = None
+    chat_template_date: str | None = None  # that a template which tells the date is given
     adapters: list[AdapterIdentity] = field(default_factory=list)
     training_data: TrainingData = "known"  # unknown if it was trained on stance by someone else
 
@@ -51,4 +54,19 @@ class RunRecord:
     label_map: dict[str, str] | None = None
     answer_tokens: int | None = None
     reasoning_tokens: int | None = None
+    likelihood_source: LikelihoodSource | None = None
+    request_settings: dict[str, Any] | None = None  # what a server was really sent
     task_version: int = TASK_VERSION
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a server answered, by its own count."""
+
+    requests: int
+    input_tokens: int
+    output_tokens: int  # thinking included
+
+    def __str__(self) -> str:
+        tokens = f"{self.input_tokens:,} tokens in and {self.output_tokens:,} out"
+        return f"{self.requests:,} requests, {tokens}"

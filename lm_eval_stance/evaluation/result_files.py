@@ -14,6 +14,7 @@ from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.files import replacing, writing
 from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.core.prediction import Prediction, Predictor
+from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.evaluation import scoring
 from lm_eval_stance.evaluation.task import Tally, Task
@@ -34,6 +35,7 @@ def write_run(
     *,
     leaked: int,
     config: Mapping[str, Any],
+    usage: Usage | None = None,
 ) -> WrittenRun:
     """`predictions` are for the task's first rows, and `config` is how the run was asked for."""
     identity, tally, key = predictor.identity, Tally.of(predictions), str(name)
@@ -49,10 +51,11 @@ def write_run(
         folder.mkdir(parents=True, exist_ok=True)
     scores = _write_samples(folder / f"samples_{key}_{stamp}.jsonl", task, filters)
     shots = len(task.splits.fewshot) if name.scheme.startswith("fsp") else 0
+    metadata = task.metadata(predictor, tally, leaked, usage=usage)
     results = {
         "results": {key: {"name": key, "alias": key, "sample_len": tally.rows, **scores}},
         "group_subtasks": {},
-        "configs": {key: {"task": key, "metadata": task.metadata(predictor, tally, leaked)}},
+        "configs": {key: {"task": key, "metadata": metadata}},
         "versions": {key: predictor.record.task_version},
         "n-shot": {key: shots},
         "higher_is_better": {key: dict.fromkeys(METRICS, True)},

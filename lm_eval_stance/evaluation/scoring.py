@@ -10,20 +10,27 @@ from lm_eval_stance.core.metrics import METRICS, Outcome, Scorer, count_outcomes
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.prediction import Prediction
 
-SAMPLE_VERSION = 1
+SAMPLE_VERSION = 2  # which added the status, and what a server says of a step
 
 
 def sample_record(prediction: Prediction) -> str:
     """A string, because lm-eval logs a filtered response with `str`."""
     steps = []
     for step in prediction.steps:
-        given = {"output": step.output, "log_likelihoods": step.log_likelihoods}
+        given = {
+            "output": step.output,
+            "log_likelihoods": step.log_likelihoods,
+            "reasoning": step.reasoning,
+            "cut_off": step.cut_off or None,
+            "error": step.error,
+        }
         kept = {name: value for name, value in given.items() if value is not None}
         steps.append({"name": step.name, "prompt": step.prompt, **kept})
     return json.dumps(
         {
             "format_version": SAMPLE_VERSION,
             "label": prediction.stance,
+            "status": prediction.status,
             "probabilities": prediction.probabilities,
             "shortened": prediction.shortened,
             "steps": steps,

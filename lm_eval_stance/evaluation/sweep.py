@@ -5,14 +5,17 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lm_eval_stance.backends.processes import Processes
+from lm_eval_stance.backends.server.address import ServerError
+from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.files import check_writable_folder
 from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.prediction import FAILED
 from lm_eval_stance.core.records import TASK_VERSION
 from lm_eval_stance.datasets.splits import load_splits
 from lm_eval_stance.evaluation.leaks import check_leaks
@@ -73,44 +76,66 @@ class Sweep:
             status = self.status(model, names)
             pending = [name for name, path in status.items() if not path]
             yield from (Outcome(model, name, path) for name, path in status.items() if path)
-            done = len(status) - len(pending)
-            _say(f"{model.label}: {done} tasks finished earlier, {len(pending)} to run")
-            if not pending:
-                return
-            make = kind_of(model).load(model)
+            make = kind_of(model).load(model) if pending else None
         except StanceError as error:
             yield from (Outcome(model, name, error=str(error)) for name in pending)
             return
-        for number, name in enumerate(pending, 1):
-            _say(f"{model.label}: {name} ({number} of {len(pending)})")
+        if make is None:
+            _say(f"{model.label}: {len(status)} tasks finished earlier, 0 to run")
+            return
+        for at, name in enumerate(pending):
+            heading = f"{model.label}: {name} ({at + 1} of {len(pending)})"
+            if at == 0:
+                earlier = f"{len(status) - len(pending)} tasks finished earlier"
+                heading = f"{model.label}: {earlier}, {len(pending)} to run\n{heading}"
             try:
                 with explained("The model failed"):
-                    results = self._evaluate(make, model, name, processes)
+                    outcome = self._evaluate(make, model, name, processes, heading)
             except StanceError as error:
                 if processes.count > 1:  # the others would wait for this one for ever
                     raise StanceError(f"{model.label}, {name}: {error}") from error
+                if isinstance(error, ServerError):
+                    yield from (Outcome(model, each, error=str(error)) for each in pending[at:])
+                    return
                 _say(f"{model.label}: {name} failed: {error}")
-                yield Outcome(model, name, error=str(error))
-            else:
-                yield Outcome(model, name, results)
+                outcome = Outcome(model, name, error=str(error))
+            yield outcome
 
     def _evaluate(
-        self, make: Factory, model: ModelSpec, name: TaskName, processes: Processes
-    ) -> Path | None:
-        task, count = self.task(name.dataset), processes.count
-        predictor = make(task.method(name.scheme))
-        leaked = check_leaks(str(name), task, predictor, warns=processes.is_main)
-        posts = [row.post for row in task.splits.test[: self.limit]]
-        shares = processes.gather(predictor.predict(posts[processes.rank :: count]))
-        if not processes.is_main:
-            return None
-        predictions = [shares[row % count][row // count] for row in range(len(posts))]
-        config = {"model_args": model.model_args, "gen_kwargs": self.settings.gen_kwargs}
-        asked = {"limit": self.limit, "batch_size": model.batch_size, "device": model.device}
-        asked |= {_JOB_KEY: self._job(model, name)}
-        return write_run(
-            self.output, name, task, predictor, predictions, leaked=leaked, config=config | asked
-        ).path
+        self, make: Factory, model: ModelSpec, name: TaskName, processes: Processes, heading: str
+    ) -> Outcome:
+        task, count, job = self.task(name.dataset), processes.count, self._job(model, name)
+        saved, is_whole = SavedReplies(self.output / f".{job[:16]}.replies"), False
+        try:
+            predictor = make(replace(task.method(name.scheme), saved_replies=saved))
+            _say(heading)
+            leaked = check_leaks(str(name), task, predictor, warns=processes.is_main)
+            posts = [row.post for row in task.splits.test[: self.limit]]
+            shares = processes.gather(predictor.predict(posts[processes.rank :: count]))
+            if not processes.is_main:
+                return Outcome(model, name)
+            predictions = [shares[row % count][row // count] for row in range(len(posts))]
+            failed, usage = sum(each.status == FAILED for each in predictions), saved.usage()
+            config = {"model_args": model.model_args, "gen_kwargs": self.settings.gen_kwargs}
+            asked = {"limit": self.limit, "batch_size": model.batch_size, "device": model.device}
+            asked |= {_JOB_KEY: None if failed else job}
+            written = write_run(
+                self.output,
+                name,
+                task,
+                predictor,
+                predictions,
+                leaked=leaked,
+                config=config | asked,
+                usage=usage,
+            )
+            is_whole = not failed
+        finally:
+            saved.close(keep=not is_whole)
+        if usage:
+            _say(f"{model.label}: {name} took {usage}")
+        error = f"The server failed on {failed:,} rows, which count as wrong." if failed else None
+        return Outcome(model, name, written.path, error)
 
     def _job(self, model: ModelSpec, name: TaskName) -> str:
         """Equal for two runs that would give the same result."""

@@ -10,6 +10,7 @@ from lm_eval_stance.backends.arguments import as_text_pairs, parse_pairs
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.settings_files import Settings, read_yaml, validated
+from lm_eval_stance.predictors.baselines import LEARNERS
 
 _SHIPPED = Path(__file__).with_name("sweeps")
 
@@ -38,6 +39,7 @@ class PlannedModel(Settings):
 
     model: str
     adapters: Names = []  # each is run beside the model itself
+    server: str | None = None
     backend: str | None = None
     model_args: Pairs = {}
     apply_chat_template: bool | None = None
@@ -52,6 +54,7 @@ class Plan(Settings):
     ] = []
     tasks: Names = []
     limit: PositiveInt | None = None
+    server: str | None = None
     backend: str = "hf"
     model_args: Pairs = {}
     apply_chat_template: bool = False
@@ -65,6 +68,7 @@ class Plan(Settings):
         specs = []
         for each in self.models:
             chat = each.apply_chat_template
+            is_served = not each.backend and each.model.lower() not in LEARNERS
             base = ModelSpec(
                 each.model,
                 each.backend or self.backend,
@@ -73,6 +77,7 @@ class Plan(Settings):
                 batch_size=each.batch_size or self.batch_size,
                 device=self.device,
                 label_map=each.label_map or self.label_map,
+                server=each.server or (self.server if is_served else None),
             )
             specs += [replace(base, adapter=adapter) for adapter in (None, *each.adapters)]
         return specs

@@ -7,14 +7,14 @@ from tabulate import tabulate
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.evaluation.sweep import Sweep
 from lm_eval_stance.evaluation.task_names import TaskName
-from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, Size, Sizer
+from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, THINKING_NOTE, Size, Sizer
 
 
 def describe_size(sweep: Sweep, models: Sequence[ModelSpec], names: Sequence[TaskName]) -> str:
     table, total = [], Size()
     notes = [
         f"\nTokens are counted on up to {SAMPLE_ROWS} rows a task. A range covers the earlier "
-        "outputs that later steps are shown."
+        f"outputs that later steps are shown. {THINKING_NOTE}"
     ]
     for model in models:
         status, sizer, size = sweep.status(model, names), Sizer(model), Size()
@@ -31,10 +31,19 @@ def describe_size(sweep: Sweep, models: Sequence[ModelSpec], names: Sequence[Tas
         table.append([label, f"{len(pending)} of {len(status)}", *_cells(size)])
         total += size
     table.append(["total", "", *_cells(total)])
-    headers = ("model", "tasks to run", "rows", "generations", "scorings", "prompt tokens")
-    shown = tabulate(table, headers, disable_numparse=True, colalign=("left", *["right"] * 5))
+    headers: tuple[str, ...] = (
+        "model",
+        "tasks to run",
+        "rows",
+        "generations",
+        "scorings",
+        "prompt tokens",
+    )
+    headers += ("most output tokens",)
+    shown = tabulate(table, headers, disable_numparse=True, colalign=("left", *["right"] * 6))
     return "\n".join([shown, *notes])
 
 
 def _cells(size: Size) -> list[str]:
-    return [f"{size.rows:,}", f"{size.generations:,}", f"{size.scorings:,}", size.tokens_shown]
+    counts = [f"{count:,}" for count in (size.rows, size.generations, size.scorings)]
+    return [*counts, size.tokens_shown, f"{size.most_output_tokens:,}"]

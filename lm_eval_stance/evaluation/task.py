@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from lm_eval_stance.core.metrics import Scorer
-from lm_eval_stance.core.prediction import Prediction, Predictor
+from lm_eval_stance.core.prediction import GAPS, Prediction, Predictor
+from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.datasets.dataset import Dataset
@@ -16,7 +17,7 @@ from lm_eval_stance.datasets.splits import Splits, data_hash, training_rows
 from lm_eval_stance.evaluation.settings import RECORD_KEY, TaskSettings
 from lm_eval_stance.predictors.method import Method
 
-RESULT_VERSION = 2  # of a result's `stance_record`
+RESULT_VERSION = 3  # of a result's `stance_record`
 _ALMOST_NONE = 0.1
 
 # Under lm-eval's logger, which is the one that its command line shows.
@@ -30,7 +31,8 @@ class Tally:
     rows: int
     shortened_rows: int
     unfinished_thinking_rows: int
-    unreadable_rows: int
+    unreadable_rows: int  # all that have no stance
+    gaps: dict[str, int]  # those of them with no whole reply, by status
 
     @classmethod
     def of(cls, predictions: Sequence[Prediction]) -> Self:
@@ -39,6 +41,16 @@ class Tally:
             sum(each.shortened for each in predictions),
             sum(any(step.unfinished for step in each.steps) for each in predictions),
             sum(each.stance is None for each in predictions),
+            dict(Counter(each.status for each in predictions if each.status in GAPS)),
+        )
+
+    def __add__(self, other: Self) -> "Tally":
+        return Tally(
+            self.rows + other.rows,
+            self.shortened_rows + other.shortened_rows,
+            self.unfinished_thinking_rows + other.unfinished_thinking_rows,
+            self.unreadable_rows + other.unreadable_rows,
+            dict(Counter(self.gaps) + Counter(other.gaps)),
         )
 
     def warn(self, task_name: str, predictions: Sequence[Prediction]) -> None:
@@ -53,6 +65,12 @@ class Tally:
                 f"{task_name}: on {self.unfinished_thinking_rows} of {self.rows} rows the model "
                 "ran out of tokens while thinking, and that step counts as empty. Raise "
                 "stance_answer_tokens or stance_reasoning_tokens in --metadata."
+            )
+        if self.gaps:
+            counts = ", ".join(f"{count} {status}" for status, count in sorted(self.gaps.items()))
+            logger.warning(
+                f"{task_name}: {sum(self.gaps.values())} of {self.rows} rows got no whole reply "
+                f"({counts}), and count as wrong."
             )
         if (valid := self.rows - self.unreadable_rows) <= _ALMOST_NONE * self.rows:
             common = Counter(each.word for each in predictions if not each.stance).most_common(3)
@@ -94,7 +112,12 @@ class Task:
         )
 
     def metadata(
-        self, predictor: Predictor, tally: Tally, leaked: int, samples_hash: str | None = None
+        self,
+        predictor: Predictor,
+        tally: Tally,
+        leaked: int,
+        samples_hash: str | None = None,
+        usage: Usage | None = None,
     ) -> dict[str, Any]:
         """What a result file holds under the task's name."""
         identity = asdict(predictor.identity)
@@ -108,6 +131,7 @@ class Task:
             "samples_hash": samples_hash,
             "leaked_rows": leaked,
             "overrides": self.settings.overrides,
+            "usage": usage and asdict(usage),
         }
         record |= identity | asdict(predictor.record) | asdict(tally)
         metadata = dict(without_secrets(self.settings.metadata))

@@ -4,7 +4,7 @@ import inspect
 import json
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lm_eval.api.filter import FilterEnsemble
 from lm_eval.api.model import LM
@@ -13,6 +13,7 @@ from lm_eval.api.task import ConfigurableTask
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.errors import StanceError, print_uncaught_plainly
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.metrics import METRICS
@@ -27,6 +28,9 @@ from lm_eval_stance.harness.filters import TaskRun
 from lm_eval_stance.harness.plugin import version_problem
 from lm_eval_stance.predictors.prompted import PromptedPredictor
 from lm_eval_stance.prompts.schemes import steps_of
+
+if TYPE_CHECKING:
+    from lm_eval_stance.backends.server.harness_model import HarnessServedModel
 
 # lm-eval options that would be recorded in the results, yet have no effect on a scheme.
 _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")
@@ -48,6 +52,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         dataset = settings.dataset(config["dataset_name"])
         self._task = Task(dataset, load_splits(dataset), settings)
         self._run: TaskRun | None = None
+        self._saved_replies = SavedReplies()
         super().__init__(config=config | {"metadata": without_secrets(config["metadata"])})
 
     def download(self, *_args: Any, **_kwargs: Any) -> None:
@@ -86,14 +91,13 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         splits = replace(self._task.splits, test=tuple(map(_row, self.eval_docs.to_list())))
         task = self._task = Task(self._task.dataset, splits, settings)
 
-        lm, chat = _running_lm(), Chat(chat_template, system_instruction)
-        spec = traits.spec_of(lm, settings.model_args)
-        model = HarnessModel(lm, chat, spec, task_name=self.task_name, gen_kwargs=settings.decoding)
+        lm = _running_lm()
+        model = self._model(lm, Chat.of(chat_template, system_instruction))
         predictor = PromptedPredictor(model, task.method(self._scheme))
         leaked = check_leaks(self.task_name, task, predictor, warns=rank == 0)
         samples_hash = content_hash(samples) if samples else None
         self._describe = partial(task.metadata, predictor, leaked=leaked, samples_hash=samples_hash)
-        self._run = TaskRun(predictor.start([_row(doc).post for _, doc in docs]), model)
+        self._run = TaskRun(predictor.start([_row(doc).post for _, doc in docs]), model, lm)
         self._is_main = rank == 0
         self._instances = self._run.requests
         per_row = len(self._instances) // len(docs)
@@ -108,7 +112,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             tally = self._run.tally()
             if self._is_main:
                 tally.warn(self.task_name, self._run.predictions)
-            self.config.metadata = self._describe(tally)
+            self.config.metadata = self._describe(tally, usage=self._saved_replies.usage())
             # The predictions take as much memory again as the records, and the model far more.
             del self._describe
             self._run = None
@@ -123,6 +127,20 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
 
     def higher_is_better(self) -> dict[str, bool]:
         return {**super().higher_is_better(), **dict.fromkeys(METRICS, True)}
+
+    def _model(self, lm: LM, chat: Chat) -> "HarnessModel | HarnessServedModel":
+        spec, decoding = (
+            traits.spec_of(lm, self._task.settings.model_args),
+            self._task.settings.decoding,
+        )
+        if not traits.is_known_server(traits.uncached(lm)):
+            return HarnessModel(lm, chat, spec, task_name=self.task_name, gen_kwargs=decoding)
+        from lm_eval_stance.backends.server import harness_model  # its client is slow to import
+
+        self._saved_replies = harness_model.saved_replies(lm, decoding)
+        return harness_model.HarnessServedModel(
+            lm, chat, spec, self._saved_replies, gen_kwargs=decoding
+        )
 
     def _check_shots(self) -> None:
         shows_any = any(step.shows_demonstrations for step in steps_of(self._scheme))

@@ -1,7 +1,7 @@
 """Turns the votes on a row into the cells that are added to it, and describes the result."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
@@ -11,11 +11,12 @@ from typing import Any
 from lm_eval_stance.backends.vocabulary import UNKNOWN_TOKENS
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.prediction import OK, Predictor
+from lm_eval_stance.core.prediction import CUT_OFF, FAILED, OK, Predictor
+from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.seen import NONE_SEEN
 from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.labelling.request import MULTILINGUAL_MODEL, Request
-from lm_eval_stance.labelling.votes import Votes
+from lm_eval_stance.labelling.votes import Votes, has_failed
 from lm_eval_stance.predictors.encoder import NOT_ENGLISH
 from lm_eval_stance.tables import side_file
 from lm_eval_stance.tables.cells import Cells, listed, name_key
@@ -72,6 +73,8 @@ class AddedCells:
             votes = [
                 each.apply(vote) for each, vote in zip(self._calibrations, votes, strict=False)
             ]
+        if has_failed(votes):  # the other schemes' votes alone could give another label
+            votes = [next(vote for vote in votes if vote.status == FAILED)] * len(votes)
         readable = [vote for vote in votes if vote.stance]
         given = [vote.probabilities.values() for vote in readable if vote.probabilities]
         mean = [sum(column) / len(given) for column in zip(*given, strict=True)]
@@ -91,7 +94,7 @@ class AddedCells:
             cells += [round(agreement, 6) if stance else None, *(vote.stance for vote in votes)]
         return [*cells, *[None] * (len(self.columns) - len(cells) - 1), number]
 
-    def record(self) -> dict[str, Any]:
+    def record(self, usage: Usage | None) -> dict[str, Any]:
         """What a methods section needs to say of the rows so far."""
         request, seen = self._request, NONE_SEEN
         for predictor in self._predictors:
@@ -113,6 +116,7 @@ class AddedCells:
             "stance_column": request.stance_column,
             "statuses": dict(self._statuses),
             "stances": dict(self._stances),
+            "usage": usage and asdict(usage),
             "seen_posts": seen.model_dump(),
         }
 
@@ -127,11 +131,15 @@ def _winner(labels: list[Stance], probabilities: list[float]) -> Stance | None:
     return best[0] if len(best) == 1 else None
 
 
-def language_advice(record: Mapping[str, Any]) -> str | None:
-    count = sum(record["statuses"].get(status, 0) for status in (NOT_ENGLISH, UNKNOWN_TOKENS))
-    if not count or record["model"] == MULTILINGUAL_MODEL:
-        return None
-    return (
-        f"{record['model']} cannot read {count:,} of the posts, so they have no label. For other "
-        f"languages, use --model {MULTILINGUAL_MODEL}"
-    )
+def all_advice(record: Mapping[str, Any]) -> Iterator[str]:
+    """On the rows that have no label, and could have one."""
+    statuses, model = Counter(record["statuses"]), record["model"]
+    if (count := statuses[NOT_ENGLISH] + statuses[UNKNOWN_TOKENS]) and model != MULTILINGUAL_MODEL:
+        yield (
+            f"{model} cannot read {count:,} of the posts, so they have no label. For other "
+            f"languages, use --model {MULTILINGUAL_MODEL}"
+        )
+    if count := statuses[FAILED]:
+        yield f"The server failed on {count:,} rows. Run the same command again to ask for those."
+    if count := statuses[CUT_OFF]:
+        yield f"{count:,} replies ran out of tokens before their answer. Raise --answer-tokens."

@@ -1,20 +1,23 @@
 """`lm_eval_stance.label`: `stance label` for a pandas DataFrame."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from platformdirs import user_cache_path
 from tqdm.auto import tqdm
 
+from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.errors import StanceError, secrets_hidden
+from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.prediction import Prediction
-from lm_eval_stance.labelling.columns import AddedCells, check_no_clash, language_advice
+from lm_eval_stance.labelling.columns import AddedCells, all_advice, check_no_clash
 from lm_eval_stance.labelling.request import Request
-from lm_eval_stance.labelling.votes import Votes, collect_votes, refusal
+from lm_eval_stance.labelling.votes import Votes, collect_votes, has_failed, refusal
 from lm_eval_stance.tables.cells import Cells
 from lm_eval_stance.tables.settings import TableSettings
 
@@ -55,13 +58,18 @@ def label(
     columns = list(frame.columns)
     rows = [(row.post, refusal(row)) for row in table.rows(columns, _cells(frame), "The frame")]
     check_no_clash(request, columns, "The frame")
-    predictors = request.load(make)
     posts = list(dict.fromkeys(post for post, status in rows if not status))
-    size, found = predictors[0].posts_at_once, dict[Post, Votes]()
-    with tqdm(desc="Labelling", total=len(posts), unit="post") as bar:
-        for start in range(0, len(posts), size):
-            found |= collect_votes(predictors, posts[start : start + size])
-            bar.update(len(found) - bar.n)
+    saved, found = SavedReplies(_replies_file(request, posts)), dict[Post, Votes]()
+    try:
+        predictors = request.load(saved, make)
+        size = predictors[0].posts_at_once
+        with tqdm(desc="Labelling", total=len(posts), unit="post") as bar:
+            for start in range(0, len(posts), size):
+                found |= collect_votes(predictors, posts[start : start + size])
+                bar.update(len(found) - bar.n)
+        usage = saved.usage()
+    finally:
+        saved.close(keep=len(found) < len(posts) or any(map(has_failed, found.values())))
 
     votes = [[Prediction(None, status)] if status else found[post] for post, status in rows]
     added, labelled = AddedCells(request, predictors, lambda: votes), frame.copy()
@@ -69,10 +77,16 @@ def label(
     for at, (name, kind) in enumerate(added.columns.items()):
         column = pd.Series([row[at] for row in cells], dtype=float if kind is float else None)
         labelled[name] = column.array  # by position, as an index may have repeats
-    labelled.attrs["stance"] = added.record()
-    if advice := language_advice(labelled.attrs["stance"]):
+    labelled.attrs["stance"] = added.record(usage)
+    for advice in all_advice(labelled.attrs["stance"]):
         warnings.warn(advice, stacklevel=3)
     return labelled
+
+
+def _replies_file(request: Request, posts: Sequence[Post]) -> Path:
+    """A frame has no folder, and an interrupted cell must not lose what a server was paid for."""
+    job = content_hash([request.spec.label, *((post.text, post.target) for post in posts)])
+    return user_cache_path("lm_eval_stance") / "replies" / f"{job[:16]}.replies"
 
 
 def _cells(frame: pd.DataFrame) -> Iterator[Cells]:

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,15 +13,19 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from lm_eval_stance.backends.processes import Processes
+from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.errors import StanceError, explained, one_line
 from lm_eval_stance.core.files import check_writable, replacing_together
+from lm_eval_stance.core.hashing import file_sha256
 from lm_eval_stance.core.posts import Post, rows_hash
-from lm_eval_stance.core.prediction import Prediction, Predictor
+from lm_eval_stance.core.prediction import FAILED, Prediction, Predictor
+from lm_eval_stance.core.records import Usage
+from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.labelling import row_record
 from lm_eval_stance.labelling.columns import AddedCells, added_columns, check_no_clash
-from lm_eval_stance.labelling.progress import Progress, post_digest, progress_file
+from lm_eval_stance.labelling.progress import Progress, post_digest, progress_file, replies_file
 from lm_eval_stance.labelling.request import PROMPTED_MODEL, Request
-from lm_eval_stance.labelling.votes import Votes, collect_votes, refusal
+from lm_eval_stance.labelling.votes import Votes, collect_votes, has_failed, refusal
 from lm_eval_stance.prompts.wording import wording_hash
 from lm_eval_stance.tables.cells import Cells
 from lm_eval_stance.tables.settings import TableRow
@@ -32,12 +36,24 @@ def resumed_default(request: Request, output: Path) -> Request:
     """A job begun when the default model was a prompted one goes on with that model."""
     if request.model or not progress_file(output).exists():
         return request
-    with (
-        explained(f"Cannot use {progress_file(output)}"),
-        closing(Progress(progress_file(output))) as progress,
-    ):
+    with _read_progress(output) as progress:
         was_prompted = progress.version_1_model == PROMPTED_MODEL
     return replace(request, model=PROMPTED_MODEL) if was_prompted else request
+
+
+def _awaits_failed_rows(output: Path) -> bool:
+    """And has not been edited since, so that replacing it loses nothing."""
+    if not progress_file(output).exists():
+        return False
+    with _read_progress(output) as progress:
+        return progress.output_hash == file_sha256(output)
+
+
+@contextmanager
+def _read_progress(output: Path) -> Iterator[Progress]:
+    path = progress_file(output)
+    with explained(f"Cannot use {path}"), closing(Progress(path)) as progress:
+        yield progress
 
 
 class FileJob:
@@ -58,7 +74,7 @@ class FileJob:
         for source in filter(None, (table.path, self.request.demonstrations, self.request.train)):
             if output.exists() and Path(source).exists() and output.samefile(source):
                 raise StanceError(f"{output} is an input, and is never overwritten. Name another.")
-        if output.exists() and not overwrite:
+        if output.exists() and not overwrite and not _awaits_failed_rows(output):
             raise StanceError(f"{output} already exists. Give another --output, or --overwrite.")
         columns = [*table.columns, *added_columns(self.request)]
         check_output(output, columns, table.row_count, table.longest_cell)
@@ -67,13 +83,14 @@ class FileJob:
     def run(self, output: Path, *, overwrite: bool) -> dict[str, Any] | None:
         """The side file's record, in the main process."""
         processes = Processes()
-        with _opened(output, processes) as progress:
+        with _opened(output, processes) as (progress, saved):
             settings = self._settings()
             if not overwrite:
                 progress.check(settings)
-            predictors = self.request.load()
+            predictors = self.request.load(saved)
             identity = predictors[0].identity
             settings["revision"] = identity.revision
+            settings["served model"] = identity.served_as
             settings["adapters"] = [adapter.weights_hash for adapter in identity.adapters]
             if not overwrite:
                 progress.check(settings)
@@ -86,7 +103,12 @@ class FileJob:
             processes.wait_for_all()
             if not processes.is_main:
                 return None
-            return self._write(output, predictors, progress, job, settings["input file"])
+            record = self._write(output, predictors, progress, job, settings, saved.usage())
+            if FAILED in record["statuses"]:
+                progress.note_output(file_sha256(output))
+            else:
+                progress.is_finished = True
+            return record
 
     def _settings(self) -> dict[str, Any]:
         """What a job must share with this one to be resumed, as known before the model loads."""
@@ -106,8 +128,9 @@ class FileJob:
             "training rows": rows_hash(method.training_rows),
             "probabilities": request.probabilities,
             "calibrated": request.calibrate,
-            "answer_tokens": request.answer_tokens,
-            "reasoning_tokens": request.reasoning_tokens,
+            "answer_tokens": method.answer_tokens,
+            "reasoning_tokens": method.reasoning_tokens,
+            "--gen-kwargs": without_secrets(method.gen_kwargs),
         }
 
     def _label(
@@ -115,6 +138,7 @@ class FileJob:
     ) -> None:
         """A post goes to one process, by its hash, so it is judged once however often it recurs."""
         pending: dict[Post, None] = {}
+        failed: set[Post] = set()  # in this run
         total, quiet = self.table.row_count, not processes.is_main
         with tqdm(desc="Labelling", total=total, unit="row", smoothing=0.05, disable=quiet) as bar:
 
@@ -122,12 +146,15 @@ class FileJob:
                 with explained("The model failed", "Run the same command again to resume."):
                     votes = collect_votes(predictors, list(pending))
                 progress.save(job, votes)
+                failed.update(post for post in votes if has_failed(votes[post]))
                 pending.clear()
 
             for row in self.rows():
                 is_ours = int.from_bytes(post_digest(row.post)) % processes.count == processes.rank
-                if is_ours and not refusal(row) and not progress.load(job, row):
-                    pending[row.post] = None
+                if is_ours and not refusal(row) and row.post not in failed:
+                    votes = progress.load(job, row)
+                    if not votes or has_failed(votes):
+                        pending[row.post] = None
                 if len(pending) == predictors[0].posts_at_once:
                     judge()
                 if not pending:
@@ -155,9 +182,11 @@ class FileJob:
         predictors: Sequence[Predictor],
         progress: Progress,
         job: int,
-        input_hash: str,
+        settings: Mapping[str, Any],
+        usage: Usage | None,
     ) -> dict[str, Any]:
         table, letters, posts_hash = self.table, bytearray(), row_record.PostsHash()
+        input_hash = settings["input file"]
         added = AddedCells(
             self.request, predictors, lambda: (v for _, v in self._votes(progress, job))
         )
@@ -178,7 +207,7 @@ class FileJob:
             )
             if table.sha256() != input_hash:
                 raise self._changed()
-            record = added.record()
+            record = added.record(usage)
             record["rows_from_earlier_release"] = progress.rows_from_version_1(job)
             record["input"] = {"name": table.path.name, "sha256": input_hash}
             record["rows"] = row_record.packed(letters, posts_hash)
@@ -187,7 +216,7 @@ class FileJob:
 
 
 @contextmanager
-def _opened(output: Path, processes: Processes) -> Iterator[Progress]:
+def _opened(output: Path, processes: Processes) -> Iterator[tuple[Progress, SavedReplies]]:
     """The main process holds the job's lock, and leaves a progress file only with work in it."""
     path = progress_file(output)
     lock = path.with_name(f".{path.name}.lock")
@@ -198,13 +227,15 @@ def _opened(output: Path, processes: Processes) -> Iterator[Progress]:
                     stack.enter_context(FileLock(lock, timeout=0))
                     stack.callback(_remove, lock)
                 progress = Progress(path)
-            worth_keeping = True
+            saved = SavedReplies(replies_file(output))
             try:
-                yield progress
-                worth_keeping = False
+                yield progress, saved
             finally:
+                saved.close(keep=not progress.is_finished)
                 with closing(progress):
-                    worth_keeping = worth_keeping and bool(progress.jobs())
+                    worth_keeping = (
+                        processes.is_main and not progress.is_finished and bool(progress.jobs())
+                    )
                 if processes.is_main and not worth_keeping:
                     _remove(path)
     except Timeout:

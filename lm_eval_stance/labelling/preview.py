@@ -7,7 +7,7 @@ from lm_eval_stance.core.posts import Post
 from lm_eval_stance.labelling.job import FileJob
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors import nli
-from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, Size, Sizer
+from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, THINKING_NOTE, Size, Sizer
 from lm_eval_stance.prompts.schemes import steps_of
 
 
@@ -35,8 +35,9 @@ def preview(job: FileJob) -> str:
             f"{size.tokens_shown} prompt tokens"
             + (", at four characters a token." if sizer.is_rough else ".")
         )
-        if size.generations and method.probabilities:
-            lines.append("Probabilities, if the backend gives them, read each prompt again.")
+        lines.append(f"At most {size.most_output_tokens:,} output tokens. {THINKING_NOTE}")
+        if size.generations and method.probabilities and spec.is_local:
+            lines.append("Probabilities read each prompt again.")
         prompt = method.renderer().first_prompt(steps_of(method.scheme), sample[0])
         lines += ["", "The first prompt, before any chat template:", "", prompt]
     elif sample and method.scheme == nli.SCHEME:

@@ -29,6 +29,10 @@ def progress_file(output: Path) -> Path:
     return output.with_name(f"{output.name}.progress")
 
 
+def replies_file(output: Path) -> Path:
+    return output.with_name(f"{output.name}.replies")
+
+
 def post_digest(post: Post) -> bytes:
     return hashlib.sha256(json.dumps([post.text, post.target, post.context]).encode()).digest()[:16]
 
@@ -39,6 +43,7 @@ class Progress:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.is_finished = False
         self._database = sqlite3.connect(path, timeout=600, isolation_level=None)
         with self._database:
             self._run("BEGIN IMMEDIATE")
@@ -89,6 +94,15 @@ class Progress:
         found = self._run(query, job, row.number) if job == _VERSION_1_JOB else None
         found = found or self._run(query, job, post_digest(row.post))
         return [_vote(*each) for each in json.loads(found[0][0])] if found else None
+
+    @property
+    def output_hash(self) -> str | None:
+        """Of an output that was written with failed rows, and that a resumed job may replace."""
+        found = self._run("SELECT value FROM facts WHERE name = 'output_hash'")
+        return json.loads(found[0][0]) if found else None
+
+    def note_output(self, output_hash: str) -> None:
+        self._run("REPLACE INTO facts VALUES ('output_hash', ?)", json.dumps(output_hash))
 
     def rows_from_version_1(self, job: int) -> int:
         query = "SELECT count(*) FROM votes WHERE job = ? AND typeof(key) = 'integer'"

@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.backends.arguments import as_text_pairs, parse_pairs
+from lm_eval_stance.backends.arguments import as_text_pairs, parse_pairs, quantizing
+from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.prediction import Predictor
@@ -15,6 +16,7 @@ from lm_eval_stance.core.stances import FOR_AGAINST, answer_words
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.gold_file import GoldFile
 from lm_eval_stance.datasets.splits import load_splits, published_rows
+from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.predictors import baselines, classifier, nli
 from lm_eval_stance.predictors.kinds import Factory, kind_of
 from lm_eval_stance.predictors.method import Method
@@ -33,6 +35,8 @@ _PROMPT_OPTIONS = (
     "answer_tokens",
     "reasoning_tokens",
     "apply_chat_template",
+    "gen_kwargs",
+    "quantize",
 )
 MOST_DEMONSTRATIONS = 50
 
@@ -56,23 +60,28 @@ class Request:
     apply_chat_template: bool = False
     batch_size: int | str | None = None
     device: str | None = None
+    quantize: str | None = None
+    server: str | None = None
+    gen_kwargs: str | Mapping[str, Any] = ""
 
     @cached_property
     def spec(self) -> ModelSpec:
         args = parse_pairs(self.model_args) if isinstance(self.model_args, str) else self.model_args
+        if self.server and not self.model:
+            raise StanceError("--server needs --model, the server's name for its model.")
         name = self.model or (PROMPTED_MODEL if self._asks_for_prompts() else DEFAULT_MODEL)
-        if name == DEFAULT_MODEL:
-            args = {"revision": DEFAULT_REVISION, **args}
-        return ModelSpec(
+        spec = ModelSpec(
             name,
             self.backend or "hf",
-            args,
+            {**args, **quantizing(self.quantize)},
             str(self.adapter) if self.adapter else None,
             self.apply_chat_template,
             str(self.batch_size or "auto"),
             self.device,
             as_text_pairs(self.table.label_map),
+            self.server,
         )
+        return spec.with_defaults(revision=DEFAULT_REVISION) if name == DEFAULT_MODEL else spec
 
     @cached_property
     def methods(self) -> list[Method]:
@@ -85,15 +94,21 @@ class Request:
         for name in set(self._schemes) - {nli.SCHEME, classifier.SCHEME, baselines.SCHEME}:
             steps_of(name)  # a mistyped one is refused before the model is looked up
         own_scheme = kind_of(self.spec).SCHEME
+        given = self.gen_kwargs
+        decoding = TaskSettings(
+            {}, parse_pairs(given, "--gen-kwargs") if isinstance(given, str) else given
+        )
         method = Method(
             own_scheme or DEFAULT_SCHEME,
             words,
             self.table.target_field or usual_field,
             load_wording(Path(self.wording or DEFAULT_WORDING)),
             probabilities=self.probabilities or self.calibrate,
-            answer_tokens=self.answer_tokens,
-            reasoning_tokens=self.reasoning_tokens,
+            answer_tokens=self.answer_tokens or decoding.answer_tokens,
+            reasoning_tokens=self.reasoning_tokens or decoding.reasoning_tokens,
+            gen_kwargs=decoding.decoding,
             in_chunks=True,
+            constrained=True,
         )
         if own_scheme == baselines.SCHEME:
             return [self._with_training_rows(method)]
@@ -110,8 +125,8 @@ class Request:
             raise StanceError("Only the fsp scheme shows demonstrations. Choose that scheme.")
         return [replace(method, scheme=name) for name in schemes]
 
-    def load(self, make: Factory | None = None) -> list[Predictor]:
-        methods = self.methods
+    def load(self, saved: SavedReplies, make: Factory | None = None) -> list[Predictor]:
+        methods = [replace(method, saved_replies=saved) for method in self.methods]
         predictors = list(map(make or kind_of(self.spec).load(self.spec), methods))
         for adapter in predictors[0].identity.adapters:
             if adapter.mismatch:

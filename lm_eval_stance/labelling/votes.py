@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lm_eval_stance.core.posts import Post
-from lm_eval_stance.core.prediction import Prediction, Predictor
+from lm_eval_stance.core.prediction import FAILED, TOO_LONG, Prediction, Predictor
 from lm_eval_stance.tables.settings import TableRow
 
 MOST_CHARACTERS = 10_000
@@ -15,7 +15,12 @@ Votes = list[Prediction]  # one for each predictor, or just one that says why no
 def refusal(row: TableRow) -> str | None:
     """Why no model is shown this row."""
     longest = max(map(len, (row.post.text, row.post.target, row.post.context)))
-    return row.missing or ("too long" if longest > MOST_CHARACTERS else None)
+    return row.missing or (TOO_LONG if longest > MOST_CHARACTERS else None)
+
+
+def has_failed(votes: Votes) -> bool:
+    """And so is to be asked again."""
+    return any(vote.status == FAILED for vote in votes)
 
 
 def collect_votes(predictors: Sequence[Predictor], posts: Sequence[Post]) -> dict[Post, Votes]:

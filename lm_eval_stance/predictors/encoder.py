@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from lm_eval_stance.backends.language import is_other_language, reads_english_only
 from lm_eval_stance.core.posts import Post
-from lm_eval_stance.core.prediction import Prediction
+from lm_eval_stance.core.prediction import TOO_LONG, Prediction
 from lm_eval_stance.predictors.method import Method
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class EncoderPredictor(ABC):
         leaves_room = cache(self._encoder.leaves_room)
         asked = [post for post in dict.fromkeys(posts) if leaves_room(self._fixed_text(post))]
         found = dict(zip(asked, self._judge(asked), strict=True))
-        return [found.get(post, Prediction(None, "too long")) for post in posts]
+        return [found.get(post, Prediction(None, TOO_LONG)) for post in posts]
 
     def cannot_read(self, post: Post) -> str | None:
         # A target is often a name, whose language cannot be told unless its script is another.

@@ -1,9 +1,10 @@
 """How a model is to be asked, whatever its kind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.records import RunRecord
 from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts
@@ -22,13 +23,15 @@ class Method:
     training_rows: Sequence[Row] = ()  # for a predictor that learns as it is made
     cross_validated: bool = False  # those are the very rows that will be scored
     labeller_saw: SeenPosts = NONE_SEEN  # where a model labelled the rows that are learnt from
-    probabilities: bool = False  # of a generated answer, which takes a second pass
+    probabilities: bool = False  # of a generated answer
     answer_tokens: int | None = None
     reasoning_tokens: int | None = None
     gen_kwargs: Mapping[str, Any] = field(default_factory=dict)
     in_chunks: bool = False  # so there is one progress bar, and no chunk alone stops the job
+    constrained: bool = False  # a server is asked to allow the answer words alone
+    saved_replies: SavedReplies = field(default_factory=SavedReplies)  # a server's
 
-    def renderer(self, special_tokens: Sequence[str] | set[str] = ()) -> Renderer:
+    def renderer(self, special_tokens: Collection[str] = ()) -> Renderer:
         shown = self.demonstrations
         return Renderer(self.wording, self.target_field, self.words, shown, special_tokens)
 

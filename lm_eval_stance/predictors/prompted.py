@@ -5,17 +5,20 @@ from typing import Any
 
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.checkpoint import check_is_generative, read_config
-from lm_eval_stance.backends.checks import check_likelihoods
 from lm_eval_stance.backends.loading import chat_of, load_lm
 from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.prompted_model import PromptedModel
+from lm_eval_stance.backends.server.address import ServerError, ServerOptions, chat_address
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.vocabulary import Vocabulary
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Post, rows_hash
 from lm_eval_stance.core.prediction import Prediction
+from lm_eval_stance.core.records import LikelihoodSource, ModelIdentity
 from lm_eval_stance.core.seen import SeenPosts, post_hashes
 from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.prompts.language_model import WORD_TOKENS
 from lm_eval_stance.prompts.runner import Budgets, SchemeRun
 from lm_eval_stance.prompts.schemes import steps_of
 
@@ -28,49 +31,78 @@ def recognises(_: ModelSpec) -> bool:
 
 def load(spec: ModelSpec, lm: Any = None) -> Factory:
     """`lm` is an lm-eval model, if one is loaded already."""
+    if server := spec.server:
+        return lambda method: PromptedPredictor(_served(spec, server, method), method)
     if lm is None:
         check_is_generative(spec.name, read_config(spec))
         lm = load_lm(spec)
     chat = chat_of(spec, lm)
 
     def make(method: Method) -> PromptedPredictor:
-        if method.gen_kwargs and traits.is_hf(lm):
+        gen_kwargs, in_chunks = method.gen_kwargs, method.in_chunks
+        if traits.is_known_server(traits.uncached(lm)):
+            from lm_eval_stance.backends.server.harness_model import HarnessServedModel
+
+            served = HarnessServedModel(
+                lm, chat, spec, method.saved_replies, gen_kwargs=gen_kwargs, in_chunks=in_chunks
+            )
+            return PromptedPredictor(served, method)
+        if gen_kwargs and traits.is_hf(lm):
             from transformers import set_seed
 
             set_seed(1234)  # lm-eval's, in case they ask for sampling
-        model = HarnessModel(lm, chat, spec, gen_kwargs=method.gen_kwargs, quiet=method.in_chunks)
+        model = HarnessModel(lm, chat, spec, gen_kwargs=gen_kwargs, quiet=in_chunks)
         return PromptedPredictor(model, method)
 
     return make
 
 
+def _served(spec: ModelSpec, server: str, method: Method) -> PromptedModel:
+    from lm_eval_stance.backends.server.model import ServedModel  # its client is slow to import
+
+    model = ServedModel(
+        ModelIdentity(spec.name, spec.backend, dict(spec.args), server, apply_chat_template=True),
+        chat_address(server),
+        ServerOptions.of(spec.args),
+        method.saved_replies,
+        gen_kwargs=method.gen_kwargs,
+        in_chunks=method.in_chunks,
+    )
+    if method.constrained and not method.scheme.endswith("_ll"):
+        model.constrain(list(method.words.stances))
+    return model
+
+
 class PromptedPredictor:
-    def __init__(self, model: HarnessModel, method: Method) -> None:
+    def __init__(self, model: PromptedModel, method: Method) -> None:
         self._model, self._method = model, method
-        backend, self._likelihood = model.backend, method.scheme.endswith("_ll")
+        self._likelihood = method.scheme.endswith("_ll")
         self._budgets = Budgets.of(
             method.answer_tokens, method.reasoning_tokens, model.thinking.expected, model.window
         )
-        self._renderer = method.renderer(traits.special_tokens(backend))
-        self.cannot_read = Vocabulary(traits.tokenizer_of(backend)).cannot_read
-        self.posts_at_once = 64 if traits.is_hf(backend) and backend.device.type == "cpu" else 512
+        self._renderer = method.renderer(model.special_tokens)
+        self.cannot_read = Vocabulary(model.tokenizer).cannot_read
         self.identity, self.seen = model.identity, model.seen
+        self.posts_at_once = model.posts_at_once
         shows_any = any(step.shows_demonstrations for step in steps_of(method.scheme))
         shown = method.demonstrations if shows_any else ()
         if shown:
             self.seen |= SeenPosts(hashes=post_hashes(r.text for r in shown)) | method.labeller_saw
+        source = self._likelihood_source()
         self.record = method.record(
-            probabilities=self._can_score(),
+            probabilities=source is not None,
             likelihood=self._likelihood,
             demonstrations_hash=rows_hash(shown) if shown else None,
             answer_tokens=self._budgets.answer,
             reasoning_tokens=self._budgets.reasoning,
+            likelihood_source=source,
+            request_settings=model.request_settings(
+                WORD_TOKENS if self._likelihood else self._budgets.answer
+            ),
         )
 
     def predict(self, posts: Sequence[Post]) -> list[Prediction]:
-        return (
-            self.start(posts).finish(with_probabilities=self.record.probabilities) if posts else []
-        )
+        return self.start(posts).finish() if posts else []
 
     def start(self, posts: Sequence[Post]) -> SchemeRun:
         """For lm-eval, which sends the first step itself."""
@@ -84,13 +116,14 @@ class PromptedPredictor:
             part_of_a_job=self._method.in_chunks,
         )
 
-    def _can_score(self) -> bool:
+    def _likelihood_source(self) -> LikelihoodSource | None:
         if not self._likelihood and not self._method.probabilities:
-            return False
+            return None
         try:
-            check_likelihoods(self._model.backend, self._model.thinking)
-        except StanceError:
-            if self._likelihood:
+            return self._model.prepare(
+                list(self._method.words.stances), likelihood=self._likelihood
+            )
+        except StanceError as error:
+            if self._likelihood or isinstance(error, ServerError):
                 raise
-            return False
-        return True
+            return None

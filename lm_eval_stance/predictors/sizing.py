@@ -8,10 +8,14 @@ from typing import Self
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.predictors.method import Method
-from lm_eval_stance.prompts.runner import Budgets
+from lm_eval_stance.prompts.language_model import WORD_TOKENS
+from lm_eval_stance.prompts.runner import THINKING_TOKENS, Budgets
 from lm_eval_stance.prompts.schemes import SCHEMES
 
 SAMPLE_ROWS = 200
+THINKING_NOTE = (
+    f"A model that thinks may write {THINKING_TOKENS:,} more tokens for each generation."
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Size:
     scorings: int = 0
     prompt_tokens: int = 0  # without the earlier outputs that a later step is shown
     most_prompt_tokens: int = 0  # with each of those at its full budget
+    most_output_tokens: int = 0  # without any thinking
 
     def __add__(self, other: Self) -> "Size":
         return Size(*map(sum, zip(astuple(self), astuple(other), strict=True)))
@@ -55,6 +60,11 @@ class Sizer:
             prompts = (renderer.render(step, renderer.free_texts(step, p, blank)) for p in sample)
             counted += sum(map(self._count_tokens, prompts))
         tokens = round(counted * rows / max(len(sample), 1))
-        quoted = (method.reasoning_tokens or Budgets.reasoning) * sum(len(s.reads) for s in steps)
+        budgets = Budgets.of(method.answer_tokens, method.reasoning_tokens)
+        quoted = budgets.reasoning * sum(len(step.reads) for step in steps)
         scorings = rows if method.scheme.endswith("_ll") else 0
-        return Size(rows, rows * len(steps) - scorings, scorings, tokens, tokens + rows * quoted)
+        written = budgets.reasoning * (len(steps) - 1) + (
+            WORD_TOKENS if scorings else budgets.answer
+        )
+        generations = rows * len(steps) - scorings
+        return Size(rows, generations, scorings, tokens, tokens + rows * quoted, rows * written)

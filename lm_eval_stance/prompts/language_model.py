@@ -9,6 +9,9 @@ from lm_eval_stance.core.prediction import Step
 # A step as it went, and what a later one may read of its output: all but the thinking.
 Reply = tuple[Step, str]
 
+# Room for the longest answer word, even at one token a letter.
+WORD_TOKENS = 12
+
 
 @dataclass(frozen=True)
 class Generation:
@@ -18,6 +21,8 @@ class Generation:
     prompts: Sequence[str]
     max_new_tokens: int
     stop: Sequence[str]
+    thinking_tokens: int = 0  # more that a row may have, if it turns out to be thinking
+    words: Sequence[str] = ()  # on offer, if this step gives the answer
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Scoring:
     name: str
     prompts: Sequence[str]
     words: Sequence[str]
+    thinking_tokens: int = 0
 
 
 class Model(Protocol):

@@ -2,23 +2,28 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from lm_eval_stance.core import prediction
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Post
-from lm_eval_stance.core.prediction import Prediction, Probabilities, most_likely, normalised
+from lm_eval_stance.core.prediction import (
+    CUT_OFF,
+    UNREADABLE,
+    Prediction,
+    Probabilities,
+    most_likely,
+    normalised,
+)
 from lm_eval_stance.core.stances import STANCES, AnswerWords
-from lm_eval_stance.prompts.answers import read_answer
+from lm_eval_stance.prompts.answers import read_answer, read_cut_answer, shown_start
 from lm_eval_stance.prompts.fitting import FEWEST_CHARACTERS, fit_prompt
-from lm_eval_stance.prompts.language_model import Generation, Model, Reply, Scoring
+from lm_eval_stance.prompts.language_model import WORD_TOKENS, Generation, Model, Reply, Scoring
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import Scheme, Step
 
-# Room for the longest answer word, even at one token a letter.
-_WORD_TOKENS = 12
-_THINKING_TOKENS = 2048
+THINKING_TOKENS = 2048
 _HANDFUL = 8
 
 
@@ -28,6 +33,9 @@ class Budgets:
 
     answer: int = 50
     reasoning: int = 256
+    # For a row on which a served model thinks, though it did not on a trivial prompt.
+    answer_spare: int = 0
+    reasoning_spare: int = 0
 
     @classmethod
     def of(
@@ -40,10 +48,11 @@ class Budgets:
         """Only a default is raised for a model that thinks."""
 
         def raised(default: int) -> int:
-            most = default + _THINKING_TOKENS if thinks else default
+            most = default + THINKING_TOKENS if thinks else default
             return max(default, min(most, window // 2)) if window else most
 
-        return cls(answer or raised(cls.answer), reasoning or raised(cls.reasoning))
+        spares = (0 if chosen or thinks else THINKING_TOKENS for chosen in (answer, reasoning))
+        return cls(answer or raised(cls.answer), reasoning or raised(cls.reasoning), *spares)
 
 
 @dataclass
@@ -52,6 +61,10 @@ class _Transcript:
     steps: list[prediction.Step] = field(default_factory=list)
     visible: dict[str, str] = field(default_factory=dict)  # each output, less its thinking
     shortened: bool = False
+
+    @property
+    def has_gap(self) -> bool:
+        return bool(self.steps and self.steps[-1].gap)
 
 
 class SchemeRun:
@@ -84,15 +97,17 @@ class SchemeRun:
     def next_request(self) -> Generation | Scoring:
         step = self._pending[0]
         prompts = []
-        for transcript in self._transcripts:
+        for transcript in self._going_on:
             prompt, shortened = self._prompt(step, transcript.post, transcript.visible)
             transcript.shortened |= shortened
             prompts.append(prompt)
+        words, spare = list(self._renderer.words.stances), self._budgets.answer_spare
         if self._is_scored(step):
-            return Scoring(step.name, prompts, list(self._renderer.words.stances))
-        return Generation(
-            step.name, prompts, self._new_tokens(step), self._renderer.stop_strings(step)
-        )
+            return Scoring(step.name, prompts, words, spare)
+        if step is not self._answer_step:
+            words, spare = [], self._budgets.reasoning_spare
+        stop = self._renderer.stop_strings(step)
+        return Generation(step.name, prompts, self._new_tokens(step), stop, spare, words)
 
     def record(self, results: Sequence[Reply]) -> None:
         step = self._pending.pop(0)
@@ -105,43 +120,44 @@ class SchemeRun:
                 f"stance_{kind}_tokens in --metadata (--{kind}-tokens for stance label), or turn "
                 "thinking off."
             )
-        for transcript, (result, visible) in zip(self._transcripts, results, strict=True):
+        for transcript, (result, visible) in zip(self._going_on, results, strict=True):
             transcript.steps.append(result)
             transcript.visible[step.name] = visible
 
-    def finish(self, *, with_probabilities: bool = False) -> list[Prediction]:
-        """`with_probabilities` also scores the words of a generated answer, keeping its stance."""
-        scored = None
+    def finish(self) -> list[Prediction]:
         while self._pending:
-            request = self.next_request()
-            self.record(self._model.run(request))
-            if with_probabilities and not self._pending and not self._likelihood:
-                again = Scoring(request.name, request.prompts, list(self._renderer.words.stances))
-                scored = [step for step, _ in self._model.run(again)]
-        scored = scored or [transcript.steps[-1] for transcript in self._transcripts]
-        return list(map(self._prediction, self._transcripts, scored))
+            self.record(self._model.run(self.next_request()))
+        return [
+            replace(self._answer(each), shortened=each.shortened, steps=tuple(each.steps))
+            for each in self._transcripts
+        ]
 
-    def _prediction(self, transcript: _Transcript, scored: prediction.Step) -> Prediction:
-        words, by_word = self._renderer.words, scored.log_likelihoods
+    @property
+    def _going_on(self) -> list[_Transcript]:
+        return [transcript for transcript in self._transcripts if not transcript.has_gap]
+
+    def _answer(self, transcript: _Transcript) -> Prediction:
+        words, last = self._renderer.words, transcript.steps[-1]
+        if last.gap or last.unfinished:
+            return Prediction(None, last.gap or CUT_OFF, last.error or shown_start(last.output))
+        by_word = last.log_likelihoods
         probabilities = stance_probabilities(by_word, words) if by_word else None
-        last = transcript.steps[-1]
-        if self._likelihood and probabilities and by_word:
-            stance = most_likely(probabilities)
-            word = max((w for w in by_word if words.stances[w] == stance), key=by_word.__getitem__)
-            found = Prediction(stance, word=word)
-        else:
-            found = read_answer(transcript.visible[last.name], last.output)
-        steps = tuple(transcript.steps)
-        return Prediction(
-            found.stance, found.status, found.word, probabilities, transcript.shortened, steps
-        )
+        if not self._likelihood:
+            read = read_cut_answer if last.cut_off else read_answer
+            found = read(transcript.visible[last.name], last.output)
+            return replace(found, probabilities=probabilities)
+        if not by_word or not probabilities:  # a server listed none of the words
+            return Prediction(None, UNREADABLE, shown_start(last.output))
+        stance = most_likely(probabilities)
+        word = max((w for w in by_word if words.stances[w] == stance), key=by_word.__getitem__)
+        return Prediction(stance, word=word, probabilities=probabilities)
 
     def _is_scored(self, step: Step) -> bool:
         return self._likelihood and step is self._answer_step
 
     def _new_tokens(self, step: Step) -> int:
         if self._is_scored(step):
-            return _WORD_TOKENS
+            return WORD_TOKENS
         return self._budgets.answer if step is self._answer_step else self._budgets.reasoning
 
     def _prompt(self, step: Step, post: Post, earlier: Mapping[str, str]) -> tuple[str, bool]:
@@ -157,5 +173,5 @@ def stance_probabilities(log_likelihoods: Mapping[str, float], words: AnswerWord
     best = max(log_likelihoods.values())
     weights = dict.fromkeys(STANCES, 0.0)
     for word, stance in words.stances.items():
-        weights[stance] += math.exp(log_likelihoods[word] - best)
+        weights[stance] += math.exp(log_likelihoods.get(word, -math.inf) - best)
     return normalised(weights)

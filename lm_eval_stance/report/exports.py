@@ -103,6 +103,7 @@ def _csv_row(report: Report, board: Board, run: Run) -> dict[str, object]:
         "valid_only_acc": analyses.on_valid_answers(run, "acc"),
         "mean_words": analyses.mean_words(run),
         "shortened_rows": run.shortened_rows,
+        "gap_rows": sum(run.gaps.values()),
         "task_version": run.version,
         "data_hash": run.data_hash,
         "wording_hash": run.wording_hash,

@@ -1,5 +1,6 @@
 """A board as a ranked table, with its reference lines."""
 
+from collections import Counter
 from statistics import fmean
 
 from lm_eval_stance.predictors.baselines import SCHEME as BASELINE
@@ -81,6 +82,9 @@ def _row(report: Report, board: Board, line: Line, rank: str, columns: list[str]
         notes.append("mostly unreadable answers")
     if shortened := sum(run.shortened_rows for run in own):
         notes.append(f"{shortened:,} rows shortened")
+    gaps = sum((Counter(run.gaps) for run in own), Counter[str]())
+    notes += [f"{count:,} rows {status}" for status, count in sorted(gaps.items())]
+    notes += dict.fromkeys(remark for run in own for remark in run.remarks)
     valid = f"{fmean(run.scores['valid_rate'] for run in runs or own):.3f}"
     first = line.first
     return [rank, first.label, first.variant, mean, against, *cells, valid, "; ".join(notes)]

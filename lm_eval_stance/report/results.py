@@ -9,6 +9,7 @@ from typing import Any
 from lm_eval_stance.backends.arguments import as_text_pairs, defining
 from lm_eval_stance.core.errors import StanceError, one_line
 from lm_eval_stance.core.metrics import METRICS, Scorer
+from lm_eval_stance.core.prediction import FAILED
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.evaluation.task import RESULT_VERSION
@@ -110,6 +111,8 @@ def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
                 wording_hash=str(record["wording_hash"]),
                 caveats=_caveats(record, entry),
                 shortened_rows=int(record["shortened_rows"]),
+                gaps=dict(record.get("gaps") or {}),
+                remarks=_remarks(record),
                 date=float(content.get("date") or 0),
                 source=path,
                 samples_file=path.with_name(f"samples_{task}_{date}.jsonl"),
@@ -143,6 +146,7 @@ def _entry(content: Mapping[str, Any], metadata: Mapping[str, Any]) -> Entry:
         "backend": re.sub("^(hf-auto|huggingface)$", "hf", content.get("model_source") or ""),
         "revision": "" if args.get("revision") == "main" else args.get("revision"),
         "commit": (config.get("model_sha") or "")[:7],
+        "served_as": metadata["stance_record"].get("served_as"),
         "chat_template": (content.get("chat_template_sha") or "")[:7]
         or ("on" if content.get("chat_template") is not None else ""),
         "hypotheses": (metadata["stance_record"].get("hypotheses_hash") or "")[:7],
@@ -157,12 +161,22 @@ def _entry(content: Mapping[str, Any], metadata: Mapping[str, Any]) -> Entry:
     )
 
 
+def _remarks(record: Mapping[str, Any]) -> tuple[str, ...]:
+    found = {
+        "likelihoods from a server's top tokens": record.get("likelihood_source") == "top_logprobs",
+        "the server chose the temperature": "temperature"
+        not in (record.get("request_settings") or ["temperature"]),
+    }
+    return tuple(remark for remark, applies in found.items() if applies)
+
+
 def _caveats(record: Mapping[str, Any], entry: Entry) -> tuple[str, ...]:
     adapters = record.get("adapters") or []
     leaked = record.get("leaked_rows") or any(adapter["leaked_rows"] for adapter in adapters)
     known = adapters and all(adapter["training_data"] == "known" for adapter in adapters)
     found = {
         "trained on these rows": leaked,
+        "the server failed on some rows": FAILED in (record.get("gaps") or ()),
         "leak check overridden": not leaked and "stance_allow_leak" in record.get("overrides", ()),
         "training data unknown": (entry.adapter and not known)
         or record.get("training_data") == "unknown",

@@ -107,6 +107,8 @@ class Run:
     wording_hash: str
     caveats: tuple[str, ...]  # why it cannot be ranked
     shortened_rows: int
+    gaps: dict[str, int]  # rows with no whole reply, by status
+    remarks: tuple[str, ...]  # how a server's run falls short of a local one
     date: float
     source: Path
     samples_file: Path

@@ -10,7 +10,7 @@ from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
 from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.table import side_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # which added what a server was sent, and its usage
 
 
 def read_side_file(path: Path) -> dict[str, Any] | None:

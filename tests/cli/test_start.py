@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.backends.test_servers import scripted
+from tests.backends.server.test_harness_backends import scripted
 
 RUN = """
 import sys

@@ -171,7 +171,7 @@ def test_results_record_the_version_data_and_wording(tmp_path):
     assert records(own)[0]["steps"][0]["prompt"].startswith("Stance {means} the")
     assert task_record(own)["wording_hash"] != task_record(usual)["wording_hash"]
     assert task_record(own)["data_hash"] == task_record(usual)["data_hash"]
-    assert (usual["versions"], usual["n-shot"]) == ({"stance_demo_fsp": 3}, {"stance_demo_fsp": 5})
+    assert (usual["versions"], usual["n-shot"]) == ({"stance_demo_fsp": 4}, {"stance_demo_fsp": 5})
     assert usual["results"]["stance_demo_fsp"]["macro_f1_stderr,stance"] == "N/A"
 
 
@@ -236,12 +236,12 @@ def test_meaningless_likelihoods_give_no_score(value):
 def test_the_records_keep_their_formats():
     results = evaluate(ScriptedLM(likelihood=by_lottery), "stance_demo_cot_ll", limit=1)
     (record,) = records(results)
-    assert list(record) == ["format_version", "label", "probabilities", "shortened", "steps"]
+    assert " ".join(record) == "format_version label status probabilities shortened steps"
     assert [list(step) for step in record["steps"]] == [
         ["name", "prompt", "output"],
         ["name", "prompt", "log_likelihoods"],
     ]
-    assert (record["format_version"], task_record(results)["format_version"]) == (1, 2)
+    assert (record["format_version"], task_record(results)["format_version"]) == (2, 3)
 
 
 def test_silence_earns_nothing_on_a_dataset_that_is_mostly_neutral(real_data):

@@ -14,6 +14,7 @@ from lm_eval_stance.backends.arguments import is_chosen
 from lm_eval_stance.backends.hf import engine
 from lm_eval_stance.backends.hf.output_head import protect_head, tying_unmentioned
 from lm_eval_stance.backends.hf.precision import is_faster_widened
+from lm_eval_stance.backends.hf.quantization import with_quantization
 from lm_eval_stance.backends.processes import default_device
 from lm_eval_stance.backends.requests import route
 from lm_eval_stance.backends.traits import window
@@ -79,6 +80,7 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
             warnings.showwarning(each.message, each.category, each.filename, each.lineno)
 
     def _load(self, loader: Any, name: str, **options: Any) -> Any:
+        options = with_quantization(options, self.config.dtype)
         with tying_unmentioned():
             model, report = loader.from_pretrained(name, **options, output_loading_info=True)
         if report["missing_keys"]:

@@ -3,9 +3,10 @@
 drop the thinking, unwrap the answer, drop what it only repeats, and find the verdict.
 """
 
+import re
 from functools import lru_cache
 
-from lm_eval_stance.core.prediction import UNREADABLE, Prediction
+from lm_eval_stance.core.prediction import CUT_OFF, UNREADABLE, Prediction
 from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.prompts.answers.echoes import drop_echoes
 from lm_eval_stance.prompts.answers.thinking import drop_thinking
@@ -14,6 +15,7 @@ from lm_eval_stance.prompts.answers.words import Word, foreign_answer
 from lm_eval_stance.prompts.answers.wrappers import unwrap
 
 _SHOWN_CHARACTERS = 200
+_LAST_FRAGMENT = re.compile(r'(?:^|(?<=[.!?"\n]))[^.!?"\n]*\Z')
 
 
 def extract_label(answer: str | None) -> Stance | None:
@@ -25,7 +27,20 @@ def read_answer(answer: str | None, whole: str | None = None) -> Prediction:
     """With the word that decided it. `whole` is the output that the answer was cut from."""
     if word := _read(answer):
         return Prediction(word.stance, word=word.text)
-    return Prediction(None, UNREADABLE, (whole or answer or "").strip()[:_SHOWN_CHARACTERS])
+    return Prediction(None, UNREADABLE, shown_start(whole or answer))
+
+
+def read_cut_answer(answer: str, whole: str | None = None) -> Prediction:
+    """Half a sentence can seem to say the opposite of the whole, so it decides nothing."""
+    found, finished = read_answer(answer), read_answer(_LAST_FRAGMENT.sub("", answer))
+    first_word = re.findall(r"[^\W_]+", answer.lower())[:1]
+    if found.stance and (found.stance == finished.stance or first_word == [found.word]):
+        return found
+    return Prediction(None, CUT_OFF, shown_start(whole or answer))
+
+
+def shown_start(output: str | None) -> str:
+    return (output or "").strip()[:_SHOWN_CHARACTERS]
 
 
 @lru_cache(maxsize=1024)  # most answers are one of a few words

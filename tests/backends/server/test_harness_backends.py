@@ -1,5 +1,6 @@
-"""The HTTP backends, against a real server and against scripted ones, all on loopback."""
+"""lm-eval's API backends, against a real server and against scripted ones, all on loopback."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -9,11 +10,15 @@ from pathlib import Path
 
 import pytest
 import requests
+from lm_eval.api.instance import Instance
+from lm_eval.api.model import CachingLM
 from lm_eval.api.registry import get_model
+from tokenizers.processors import TemplateProcessing
 
-from lm_eval_stance import StanceError
+from lm_eval_stance import StanceError, load_dataset
 from tests import tiny_models
-from tests.support import evaluate, free_port, records, serving, task_record
+from tests.mock_server import WORDS, Response, answer, error, post_of, reply, word_for
+from tests.support import evaluate, free_port, records, samples, serving, task_record
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SHORT = {"stance_reasoning_tokens": 8, "stance_answer_tokens": 8}
@@ -101,8 +106,11 @@ def test_likelihoods_over_http(tiny_llama, task):
 
 
 def test_a_server_that_ignores_echo_gives_no_score(tiny_llama):
-    only_the_new_token = {"logprobs": {"token_logprobs": [-1.0], "top_logprobs": [{"x": -1.0}]}}
-    with scripted(lambda _: only_the_new_token) as url, pytest.raises(StanceError, match="echo"):
+    only_the_new_token = {"text": "x", "logprobs": {"token_logprobs": [-1.0]}}
+    with (
+        scripted(lambda _: only_the_new_token) as url,
+        pytest.raises(StanceError, match="gives none"),
+    ):
         evaluate(completions(url, tiny_llama), "stance_demo_fsp_ll", limit=2)
 
 
@@ -110,8 +118,8 @@ def test_a_prompt_is_shortened_by_us_and_not_cut_from_the_left(tiny_llama):
     received = []
     with scripted(lambda request: received.append(request) or {"text": "for"}) as url:
         results = evaluate(completions(url, tiny_llama, max_length=400), "stance_demo_fsp", limit=1)
-    assert tiny_models.tokenizer().decode(received[0]["prompt"][0]).startswith("A stance is")
-    assert len(received[0]["stop"]) <= 4
+    assert tiny_models.tokenizer().decode(received[-1]["prompt"][0]).startswith("A stance is")
+    assert len(received[-1]["stop"]) <= 4
     assert task_record(results)["shortened_rows"] == 1
 
 
@@ -128,7 +136,9 @@ def test_a_prompt_is_shortened_by_us_and_not_cut_from_the_left(tiny_llama):
 )
 def test_a_chat_server_that_thinks_is_found_out(finished, unfinished):
     def respond(request):
-        return {"message": {"content": finished if request["max_tokens"] > 300 else unfinished}}
+        if request["max_tokens"] > 300:
+            return {"message": {"content": finished}}
+        return {"message": {"content": unfinished}, "finish_reason": "length"}
 
     options = {"limit": 2, "apply_chat_template": True}
     with scripted(respond) as url:
@@ -156,7 +166,7 @@ def test_a_servers_cache_belongs_to_its_url_and_model_name(tmp_path):
         evaluate(chat_completions(url), "stance_demo_cot", **options)
         received.clear()
         evaluate(chat_completions(url), "stance_demo_cot", **options)
-        assert received == []
+        assert not any(map(post_of, received))
         for other in (chat_completions(url, "other"), chat_completions(f"{url}/other")):
             with pytest.raises(StanceError, match="another model"):
                 evaluate(other, "stance_demo_cot", **options)
@@ -179,3 +189,110 @@ def test_our_commands_run_on_a_chat_server_and_decode_greedily(stance, tmp_path)
     assert json.loads((tmp_path / "out.jsonl").read_text()) == {"text": "No to this"} | added
     assert "any (chat template)" in stance("report runs").out
     assert temperatures == {0}
+
+
+def in_anthropics_form(response):
+    if response.status != 200:
+        return response
+    (choice,) = response.body["choices"]
+    if choice["finish_reason"] == "content_filter":
+        return Response({"content": [], "stop_reason": "refusal"})
+    text = choice["message"]["content"]
+    parts = [{"type": "thinking", "thinking": ""}, {"type": "text", "text": text}]
+    return Response({"content": text and parts, "stop_reason": "end_turn"})
+
+
+def in_text_form(response):
+    for choice in response.body.get("choices", ()):
+        choice["text"] = choice.pop("message")["content"]
+    return response
+
+
+BACKENDS = {
+    "local-chat-completions": ("chat/completions", lambda response: response),
+    "openai-chat-completions": ("chat/completions", lambda response: response),
+    "anthropic-chat": ("messages", in_anthropics_form),
+    "local-completions": ("completions", in_text_form),
+}
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_no_backend_stores_a_failure_as_an_answer(name, server, tmp_path, monkeypatch):
+    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.setenv(variable, "the-right-key")
+    posts, (path, convert) = list(load_dataset("demo")["test"]["text"][:3]), BACKENDS[name]
+    odd = {
+        posts[0]: lambda: reply("for", "content_filter"),
+        posts[1]: lambda: reply(None),
+        posts[2]: lambda: error(500, "against"),
+    }
+    server.respond = lambda r: convert(odd[post_of(r)]() if post_of(r) in odd else answer(r))
+
+    def run():
+        url = f"{server.url}/{path}"
+        lm = get_model(name)(base_url=url, model="m", tokenizer_backend=None, num_concurrent=4)
+        options = {"use_cache": str(tmp_path / "cache"), "apply_chat_template": "chat" in name}
+        return evaluate(lm, "stance_demo_cot", limit=5, **options)
+
+    async def in_a_notebook():
+        return run()
+
+    results = asyncio.run(in_a_notebook())
+    gap = "refused" if "anthropic" in name else "filtered"
+    assert [each["status"] for each in records(results)] == [gap, "failed", "failed", "ok", "ok"]
+    assert task_record(results)["gaps"] == {gap: 1, "failed": 2}
+    assert "the-right-key" in str(server.headers[0])
+    odd.clear()
+    server.requests.clear()
+    for row, record in samples(run())[1:]:
+        assert record["label"] == WORDS[word_for(row["text"])]
+    assert server.asked == {posts[1]: 2, posts[2]: 2}
+
+
+@pytest.mark.parametrize("takes_temperature", [True, False])
+def test_the_temperature_recorded_is_the_one_sent(server, monkeypatch, takes_temperature):
+    monkeypatch.setenv("OPENAI_API_KEY", "any")
+    if not takes_temperature:
+        server.respond = lambda r: error(400, "No temperature") if "temperature" in r else answer(r)
+    url = f"{server.url}/chat/completions"
+    lm = get_model("openai-chat-completions")(base_url=url, model="gpt-3.5-turbo")
+    record = task_record(evaluate(lm, "stance_demo_fsp", limit=1, apply_chat_template=True))
+    for settings in (server.row_requests[0], record["request_settings"]):
+        assert settings.get("temperature") == (0 if takes_temperature else None)
+
+
+@pytest.mark.parametrize("template", [None, "{{ bos_token }}{{ messages[0].content }}"])
+def test_a_text_server_gets_one_first_token_and_a_whole_prompt(server, tmp_path, template):
+    tokenizer = tiny_models.tokenizer(template)
+    tokenizer.bos_token = "<|turn|>"
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        "<|turn|> $A", special_tokens=[("<|turn|>", 2)]
+    )
+    tokenizer.save_pretrained(tmp_path)
+    server.respond = lambda request: in_text_form(reply("for"))
+    options = {"limit": 1, "apply_chat_template": bool(template), "system_instruction": None}
+    options["metadata"] = {"stance_answer_tokens": 2000}  # too many for lm-eval's assumed window
+    lm = completions(server.url.removesuffix("/v1"), str(tmp_path))
+    assert task_record(evaluate(lm, "stance_demo_fsp", **options))["shortened_rows"] == 0
+    (tokens,) = server.requests[-1]["prompt"]
+    assert tokens[0] == 2 and tokens.count(2) == 1
+    server.models = [{"id": str(tmp_path), "max_model_len": 2400}]
+    assert task_record(evaluate(lm, "stance_demo_fsp", **options))["shortened_rows"] == 1
+
+
+def test_answers_that_lm_evals_own_code_cached_are_kept_and_its_failures_are_not(server, tmp_path):
+    def run(**options):
+        lm = chat_completions(server.url.removesuffix("/v1"))
+        return lm, evaluate(lm, "stance_demo_fsp", limit=2, apply_chat_template=True, **options)
+
+    lm, results = run()
+    settings = {"do_sample": False, "temperature": 0.0, "until": ["<|endoftext|>"]}
+    settings["max_gen_toks"] = 50
+    cached = CachingLM(lm, str(tmp_path / "cache_rank0.db"))
+    for record, said in zip(records(results), ["unrelated", None], strict=True):
+        server.respond = lambda request, said=said: reply(said)
+        prompt = lm.apply_chat_template(json.loads(record["steps"][0]["prompt"]))
+        cached.generate_until([Instance("generate_until", {}, (prompt, settings), 0)])
+    server.respond = lambda request: reply("for")
+    _, results = run(use_cache=str(tmp_path / "cache"))
+    assert [each["steps"][0]["output"] for each in records(results)] == ["unrelated", "for"]

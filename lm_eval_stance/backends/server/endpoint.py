@@ -1,0 +1,191 @@
+"""Posts a request until it is answered, telling a row's trouble from the server's.
+
+The `openai` client's own retries are off: they would not slow the other requests down, and they
+give up on a restart.
+"""
+
+import json
+import logging
+import random
+import re
+import ssl
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from itertools import count
+from typing import Any
+
+import openai
+
+from lm_eval_stance.backends.server.address import Address, ServerError, ServerOptions
+from lm_eval_stance.backends.server.completion import (
+    Completion,
+    Json,
+    Passing,
+    Rejected,
+    Score,
+    read_completion,
+    read_error,
+)
+from lm_eval_stance.backends.server.pacing import Pacer
+from lm_eval_stance.core.errors import one_line
+from lm_eval_stance.core.prediction import FAILED
+
+logger = logging.getLogger("lm_eval.stance")
+
+FIRST_REST = 0.25  # seconds, doubling with each try
+_FIRST_CONTACT_TRIES = 3
+_PLAIN_HEADERS = {
+    "accept",
+    "accept-encoding",
+    "content-length",
+    "content-type",
+    "host",
+    "user-agent",
+}
+_RESUME = "Run the same command again to resume."
+
+
+class Endpoint:
+    def __init__(self, address: Address, options: ServerOptions) -> None:
+        self.address, self._options = address, options
+        self.pacer = Pacer(options.num_concurrent)
+        self.trivial: Json | None = None  # a request that the server has answered
+        self._answered_at, self._checking = time.monotonic(), threading.Lock()
+        verify = address.verify
+        self._client = openai.OpenAI(
+            base_url=address.url,
+            api_key="unused",
+            max_retries=0,
+            timeout=openai.Timeout(options.timeout, connect=min(options.timeout, 10)),
+            http_client=openai.DefaultHttpxClient(
+                verify=ssl.create_default_context(cafile=verify)
+                if isinstance(verify, str)
+                else verify,
+                follow_redirects=False,  # which would take the key along
+                event_hooks={"request": [self._set_headers]},
+            ),
+        )
+
+    def models(self) -> list[Json]:
+        """Empty if the server does not list them."""
+        with suppress(openai.APIError, LookupError, TypeError, ValueError):
+            listed = self._client.get(self.address.models_url, cast_to=str, options={"timeout": 10})
+            return [each for each in json.loads(listed)["data"] if isinstance(each["id"], str)]
+        return []
+
+    def ask(self, body: Json, score: Score | None = None) -> Completion:
+        """For a row, whose failure is its own for as long as the server answers something."""
+        try:
+            return self.insist(body, score)
+        except Rejected as error:
+            self._wait_until_well(time.monotonic())
+            return Completion(str(error), FAILED)
+
+    def insist(self, body: Json, score: Score | None = None) -> Completion:
+        tries = 0
+        while True:
+            tries += 1
+            try:
+                return self._post(body, score, tries)
+            except Passing as error:
+                failed_at = time.monotonic()
+                if tries >= self._most_tries(error):
+                    return Completion(str(error), FAILED)
+            self.pacer.rest(_rest(min(tries, 5)))
+            if tries > 1:  # so that an outage, however long, uses up few tries
+                self._wait_until_well(failed_at)
+
+    def explain(self, error: Rejected) -> ServerError:
+        said = f"{self.address} answered: {error}."
+        if error.status in (401, 403) or re.search(r"api.?key", str(error), re.IGNORECASE):
+            said += f" Check the key in {self.address.key_variable}."
+        elif error.status in (404, 405) or error.status in range(300, 400):
+            said += " Check the model's name, and the URL, which often has /v1 in it."
+            if names := [model["id"] for model in self.models()]:
+                said += f" It serves {', '.join(names[:8])}{' and more' if names[8:] else ''}."
+        return ServerError(f"{said} {_RESUME}" if self.trivial else said)
+
+    def _most_tries(self, error: Passing) -> int:
+        if error.status == 429:  # it is no sign of trouble
+            return 3 * self._options.max_retries
+        if error.status is None and self.trivial is None:  # most likely a wrong URL
+            return min(_FIRST_CONTACT_TRIES, self._options.max_retries)
+        return self._options.max_retries
+
+    def _wait_until_well(self, since: float) -> None:
+        patience = self._options.patience
+        with self._checking:
+            for tries in count(1):
+                if self.trivial is None or self._answered_at > since:
+                    return
+                try:
+                    self._post(self.trivial, None, tries)
+                except Rejected as error:
+                    raise self.explain(error) from None
+                except Passing as error:
+                    silent = f"{self.address} is not answering ({error})"
+                    if time.monotonic() - since > patience:
+                        raise ServerError(f"{silent}. {_RESUME}") from None
+                    if tries == 4:
+                        logger.warning("%s. Waiting for up to %g seconds.", silent, patience)
+                    self.pacer.rest(_rest(min(tries, 6)))
+
+    def _post(self, body: Json, score: Score | None, tries: int) -> Completion:
+        with self.pacer.turn() as sent_at:
+            try:
+                text = self._client.post(self.address.url, cast_to=str, body=body)
+                completion = read_completion(text, score)
+            except openai.APIStatusError as error:
+                try:
+                    completion = read_error(error.status_code, error.response.text)
+                except Passing as passing:
+                    self._slow_down(passing, error.response.headers, sent_at, tries)
+                    raise
+            except openai.APITimeoutError:
+                self.pacer.slow_down(sent_at, 0)  # a local server queues what it cannot take
+                raise Passing(f"no reply in {self._options.timeout:g} seconds") from None
+            except openai.APIConnectionError as error:
+                raise Passing(one_line(error.__cause__ or error)) from None
+            self._answered_at = time.monotonic()
+            self.pacer.speed_up()
+            return completion
+
+    def _slow_down(
+        self, error: Passing, headers: Mapping[str, str], sent_at: float, tries: int
+    ) -> None:
+        pause = _retry_after(headers)
+        if pause is not None and pause > self._options.patience:
+            raise ServerError(
+                f"{self.address} asks us to wait {pause:,.0f} seconds ({error}). Run the same "
+                "command again then, to resume."
+            )
+        if pause is None and error.status == 429:
+            pause = _rest(min(tries, 8))
+        if pause is not None:
+            self.pacer.slow_down(sent_at, pause)
+
+    def _set_headers(self, request: Any) -> None:
+        """The client adds OpenAI's account details from the environment, whoever the host is."""
+        login = request.headers.get("authorization") if request.url.userinfo else None
+        for name in request.headers.keys() - _PLAIN_HEADERS:
+            del request.headers[name]
+        request.headers.update(self.address.headers)
+        if login:
+            request.headers["authorization"] = login
+
+
+def _rest(tries: int) -> float:
+    return float(FIRST_REST * 2 ** (tries - 1) * random.uniform(0.5, 1))
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds. A header may give those, milliseconds or a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    with suppress(ValueError):
+        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+    return None
