@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import set_seed
 
 from lm_eval_stance.backends import adapters
@@ -33,6 +34,7 @@ from stance_finetune.lora import add_adapter
 from stance_finetune.mix import Mix, Pool, draw_mix, kept_clean, training_pool
 from stance_finetune.precision import DTYPES, best_precision
 from stance_finetune.recipe import Recipe
+from stance_finetune.recomputing import recomputing
 from stance_finetune.trainer import AnswerTrainer, LossNotFinite
 from stance_finetune.workspace import Workspace
 
@@ -47,6 +49,7 @@ class Job:
     wording: Wording = field(default_factory=load_wording)
     precision: str = "auto"
     rows_at_once: int = 4
+    gradient_checkpointing: bool = False
 
     def pool(self) -> Pool:
         return training_pool([each for each in self.train if each != self.hold_out], self.hold_out)
@@ -105,7 +108,8 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
             processes=processes,
         )
         try:
-            trainer.resume_or_start()
+            with recomputing(tuned) if job.gradient_checkpointing else nullcontext():
+                trainer.resume_or_start()
         except LossNotFinite:
             workspace.drop_checkpoints()
             raise
@@ -127,6 +131,8 @@ def _load(job: Job) -> tuple[HarnessModel, str]:
     if kind_of(spec).SCHEME:
         raise StanceError(f"stance finetune trains generative models, and {spec.name} is not one.")
     check_is_generative(spec.name, read_config(spec))
+    if spec.device == "cuda" and not torch.cuda.is_available():
+        raise StanceError("torch finds no such GPU. Check --device.")
     on_cpu = (spec.device or launched().device.type) == "cpu"
     if precision == "auto":
         precision = best_precision(read_config(spec).get("model_type", ""), on_cpu=on_cpu)

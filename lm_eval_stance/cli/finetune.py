@@ -37,12 +37,20 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
         metavar="N",
         help="rows in one pass on one device; it sets memory and speed, not the batch size",
     )
+    add(
+        "--gradient-checkpointing",
+        action="store_true",
+        help="less memory, for about a third more time (--quantize turns it on)",
+    )
     add("--limit", type=options.positive, metavar="N", help="with --hold-out all: score N rows")
     add("--overwrite", action="store_true", help="replace an adapter or an unfinished run")
     parser.set_defaults(run=_finetune)
 
 
 def _finetune(arguments: Namespace) -> None:
+    from lm_eval_stance.backends.arguments import parse_pairs, quantizing
+    from lm_eval_stance.backends.processes import confine_to
+    from lm_eval_stance.backends.spec import ModelSpec
     from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
     from lm_eval_stance.datasets.dataset import Dataset
     from lm_eval_stance.datasets.gold_file import GoldFile
@@ -75,17 +83,18 @@ def _finetune(arguments: Namespace) -> None:
     wording_file = arguments.wording or DEFAULT_WORDING
     wording = load_wording(wording_file)
 
+    model_args = parse_pairs(arguments.model_args) | quantizing(arguments.quantize)
+    device = confine_to(model_args.pop("device", arguments.device))
+
     # torch takes seconds to import, so it waits until the arguments are known to be good.
-    from lm_eval_stance.backends.arguments import parse_pairs
-    from lm_eval_stance.backends.spec import ModelSpec
     from stance_finetune.folds import run_folds
     from stance_finetune.job import Job, finetune
 
     model = ModelSpec(
         arguments.model,
-        args=parse_pairs(arguments.model_args),
+        args=model_args,
         apply_chat_template=arguments.apply_chat_template,
-        device=arguments.device,
+        device=device,
     )
     job = Job(
         model,
@@ -96,6 +105,7 @@ def _finetune(arguments: Namespace) -> None:
         wording=wording,
         precision=arguments.precision,
         rows_at_once=arguments.rows_at_once,
+        gradient_checkpointing=arguments.gradient_checkpointing or model.is_quantized,
     )
     output, overwrite = arguments.output.expanduser(), arguments.overwrite
     if not every_fold:

@@ -220,3 +220,19 @@ def test_a_killed_run_resumes_to_the_same_adapter(tiny_llama, tmp_path, monkeypa
     assert len(steps) == 4
     torch.testing.assert_close(weights(tmp_path / "resumed"), weights(tmp_path / "unbroken"))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "unbroken"]
+
+
+@pytest.mark.parametrize("name", ["llama", "t5"])
+def test_gradient_checkpointing_keeps_less_and_trains_the_same_adapter(name, tmp_path):
+    usual, kept = job(tiny_models.save(name, tmp_path / "model")), []
+
+    def count(tensor):
+        kept[-1] += tensor.numel()
+        return tensor
+
+    for folder in ("usual", "recomputed"):
+        kept.append(0)
+        with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
+            finetune(replace(usual, gradient_checkpointing=folder != "usual"), tmp_path / folder)
+    torch.testing.assert_close(weights(tmp_path / "recomputed"), weights(tmp_path / "usual"))
+    assert kept[1] < kept[0] / 2
