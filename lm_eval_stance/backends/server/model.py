@@ -21,7 +21,12 @@ from lm_eval_stance.backends.server.handshake import (
     stated_window,
 )
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
-from lm_eval_stance.backends.server.top_tokens import ANSWER_FIELD, answer_schema, word_scores
+from lm_eval_stance.backends.server.top_tokens import (
+    ANSWER_FIELD,
+    answer_grammar,
+    answer_schema,
+    word_scores,
+)
 from lm_eval_stance.backends.spec import SERVER_BACKEND
 from lm_eval_stance.backends.thinking import Thinking, thinking_shown_by
 from lm_eval_stance.core.errors import StanceError
@@ -68,6 +73,7 @@ class ServedModel:
         listed = self._endpoint.models()
         if identity.backend == SERVER_BACKEND:  # lm-eval's `model` may only name a tokenizer
             check_name(identity.model, listed, address)
+        self._is_llama_cpp = any(model.get("owned_by") == "llamacpp" for model in listed)
         self.window = options.max_length or stated_window(identity.model, listed)
         self.identity = replace(identity, served_as=self._handshake.reply.model or None)
         self.thinking = self._thinking()
@@ -79,9 +85,14 @@ class ServedModel:
 
     def constrain(self, words: Sequence[str]) -> None:
         """From now on an answer is one of these words, if the server can see to that."""
-        constraint = {"response_format": answer_schema(words)}
+        # JSON is not what the prompt asks for, and moves a small model's answers. But a grammar
+        # leaves no room to think.
+        is_bare = self._is_llama_cpp and not self.thinking.expected
+        constraint: Json = {"response_format": answer_schema(words)}
+        if is_bare:
+            constraint = {"grammar": answer_grammar(words)}
         reply = self._handshake.tried(constraint)
-        if reply and f'"{ANSWER_FIELD}"' in reply.text:  # Anthropic's endpoint ignores it
+        if reply and (is_bare or f'"{ANSWER_FIELD}"' in reply.text):  # Anthropic ignores a schema
             self._constraint = constraint
 
     def prepare(self, words: Sequence[str], *, likelihood: bool) -> LikelihoodSource:

@@ -27,6 +27,12 @@ def answer_schema(words: Sequence[str]) -> Json:
     return {"type": "json_schema", "json_schema": described}
 
 
+def answer_grammar(words: Sequence[str]) -> str:
+    """llama.cpp's, for one of these words as a model would write it unasked."""
+    spellings = " | ".join(f'"{each}"' for word in words for each in (word, word.capitalize()))
+    return f'root ::= [ "*]{{0,2}} ({spellings}) [."*]{{0,3}}'
+
+
 def word_scores(
     words: Sequence[str], text: str, logprobs: Json, *, only_if_written: bool = False
 ) -> dict[str, float] | None:

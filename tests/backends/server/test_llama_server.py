@@ -48,7 +48,7 @@ def test_it_labels_with_probabilities_and_says_what_is_too_long(stance, llama_se
     assert list(table.stance_status) == ["ok", "too long"]
     assert table[f"stance_p_{table.stance[0]}"][0] > 1 / 3
     record = json.loads(Path("out.csv.stance.json").read_text())
-    assert "response_format" in record["request_settings"] and record["usage"]["input_tokens"] > 50
+    assert "grammar" in record["request_settings"] and record["usage"]["input_tokens"] > 50
 
 
 def test_it_reasons_as_our_hf_path_does(stance, llama_server):

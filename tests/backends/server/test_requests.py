@@ -45,6 +45,20 @@ def test_one_constrained_request_a_row_gives_label_probabilities_and_usage(label
     assert not list(Path().glob("*.replies")) + list(Path().glob("*.progress"))
 
 
+@pytest.mark.parametrize(("thinking", "constraint"), [("", "grammar"), ("Hm", "response_format")])
+def test_llama_cpp_is_held_to_a_bare_word_unless_its_model_thinks(
+    label, server, thinking, constraint
+):
+    def respond(request):
+        response = answer(request)
+        response.body["choices"][0]["message"]["reasoning_content"] = thinking
+        return response
+
+    server.respond, server.models = respond, [{"id": "mock", "owned_by": "llamacpp"}]
+    assert list(label(1).table.stance_status) == ["ok"]
+    assert server.row_requests[0].keys() & {"grammar", "response_format"} == {constraint}
+
+
 def test_only_a_schemes_last_step_is_constrained(label, server):
     label(1, "--scheme cot")
     assert [("response_format" in r, "logprobs" in r) for r in server.row_requests] == [
