@@ -32,6 +32,10 @@ def _list(_: Namespace) -> None:
             about[0] += f", copy at github.com/{'/'.join(each.files[0].urls[0].split('/')[3:5])}"
         if each.needs_acceptance:
             about.append("needs --accept-terms")
+        if each.paper:
+            about.append(f"cite: {each.paper}")
+        if not each.is_scored:
+            about.append("for training only")
         status = store.status(each, folder)
         table.append((each.name, status, f"{each.rows:,}", each.megabytes, "\n".join(about)))
     headers = ("name", "status", "rows", "MB", "source and terms")

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.stances import Stance
 
+_BEFORE_REPLY = " | reply: "
+
 
 @dataclass(frozen=True, slots=True)
 class Post:
@@ -24,10 +26,27 @@ class Row:
     target: str
     context: str
     label: Stance
+    language: str = ""  # in a dataset that has several
+
+    @property
+    def doc(self) -> dict[str, str]:
+        """As lm-eval and `load_dataset` hold it."""
+        cells = {"id": self.id, "text": self.text, "target": self.target, "context": self.context}
+        cells["label"] = self.label
+        return cells | {"language": self.language} if self.language else cells
 
     @property
     def post(self) -> Post:
         return Post(self.text, self.target, self.context, self.id)
+
+
+def join_thread(posts: Iterable[str]) -> str:
+    """A context that holds a thread, from its root down to the parent."""
+    return _BEFORE_REPLY.join(post for post in posts if post.strip())
+
+
+def split_thread(context: str) -> list[str]:
+    return context.split(_BEFORE_REPLY) if context else []
 
 
 def rows_hash(rows: Iterable[Row]) -> str:

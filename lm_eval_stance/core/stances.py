@@ -7,22 +7,22 @@ from lm_eval_stance.core.errors import StanceError
 
 Stance = Literal["agree", "disagree", "neutral"]
 STANCES: tuple[Stance, ...] = ("agree", "disagree", "neutral")
+TWO_STANCES = STANCES[:2]
 
 
 @dataclass(frozen=True)
 class AnswerWords:
     agree: str
     disagree: str
+    offers_neutral: bool = True
 
     @property
     def stances(self) -> dict[str, Stance]:
-        """The four words on offer, in prompt order, and what each means."""
-        return {
-            self.agree: "agree",
-            self.disagree: "disagree",
-            "neutral": "neutral",
-            "unrelated": "neutral",
-        }
+        """The words on offer, in prompt order, and what each means."""
+        sides: dict[str, Stance] = {self.agree: "agree", self.disagree: "disagree"}
+        if not self.offers_neutral:
+            return sides
+        return sides | {"neutral": "neutral", "unrelated": "neutral"}
 
     def __str__(self) -> str:
         return f"{self.agree}/{self.disagree}"

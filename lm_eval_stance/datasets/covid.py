@@ -24,6 +24,7 @@ def _read(paths: Sequence[Path]) -> Iterator[Row]:
 COVID = Dataset(
     name="covid",
     credit="Hossain et al. 2020",
+    paper="COVIDLies: Detecting COVID-19 Misinformation on Social Media",
     terms="its owners publish tweet ids only, for non-commercial research",
     needs_acceptance=True,
     rows=6591,

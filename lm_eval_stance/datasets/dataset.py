@@ -2,14 +2,14 @@
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.core.hashing import file_sha256
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts
-from lm_eval_stance.core.stances import AnswerWords, Stance
+from lm_eval_stance.core.stances import STANCES, AnswerWords, Stance
 
 OPEN_DOWNLOAD = "an open download from its authors; no licence text found"
 FAVOR_AGAINST_NONE: dict[str, Stance] = {"FAVOR": "agree", "AGAINST": "disagree", "NONE": "neutral"}
@@ -23,21 +23,40 @@ class SourceFile:
     digest: Callable[[Path], str] = file_sha256
 
 
+Reader = Callable[[Sequence[Path]], Iterable[Row]]  # given a dataset's files, in order
+
+
 @dataclass(frozen=True)
 class Dataset:
     name: str
     credit: str
-    terms: str
-    rows: int  # as published, demonstrations included
+    terms: str  # its licence, where it has one
+    rows: int  # as published, demonstrations included, and without any other split
     megabytes: float
     files: tuple[SourceFile, ...]
-    read: Callable[[Sequence[Path]], Iterable[Row]]  # given `files`, in order
+    read: Reader  # the rows that are scored
     target_field: str
     words: AnswerWords
-    demonstration_ids: tuple[str, ...]
-    training_set: str | None = None  # the dataset that holds its demonstrations and training rows
+    demonstration_ids: tuple[str, ...]  # in the training rows, if it has any
+    paper: str = ""  # the title to cite
+    languages: tuple[str, ...] = ("en",)
+    stances: tuple[Stance, ...] = STANCES
+    read_train: Reader | None = None
+    read_validation: Reader | None = None
+    training_set: str | None = None  # another dataset, whose rows are this one's training rows
+    is_scored: bool = True
+    is_trained_on: bool = True
     needs_acceptance: bool = False
+    part_of: "Dataset | None" = None
     labeller_saw: SeenPosts = NONE_SEEN  # where a model made the labels
+
+    @property
+    def offered_words(self) -> AnswerWords:
+        return replace(self.words, offers_neutral="neutral" in self.stances)
+
+    @property
+    def has_training_split(self) -> bool:
+        return bool(self.read_train or self.training_set)
 
 
 def pinned(
@@ -53,3 +72,18 @@ def pinned(
 def csv_rows(path: Path, encoding: str = "utf-8", **dialect: Any) -> Iterator[dict[str, str]]:
     with path.open(encoding=encoding, newline="") as file:
         yield from csv.DictReader(file, **dialect)
+
+
+def three_columns(path: Path, labels: Mapping[str, Stance] = FAVOR_AGAINST_NONE) -> Iterator[Row]:
+    """A CSV file that opens with the text, target and label, under any names."""
+    name = path.stem.removeprefix("raw_").removesuffix("_all_onecol")
+    for number, row in enumerate(csv_rows(path), 1):
+        text, target, label, *_ = row.values()
+        yield Row(f"{name}:{number}", text, target.strip(), "", labels[label])
+
+
+def split_files(split: str, paths: Sequence[Path]) -> Iterator[Row]:
+    """Those of one split, among files of three columns."""
+    for path in paths:
+        if path.name.startswith(f"raw_{split}_"):
+            yield from three_columns(path)

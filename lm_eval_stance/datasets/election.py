@@ -25,6 +25,7 @@ def _read(paths: Sequence[Path]) -> Iterator[Row]:
 ELECTION = Dataset(
     name="election",
     credit="Sobhani et al. 2017",
+    paper="A Dataset for Multi-Target Stance Detection",
     terms="its owners publish tweet ids only and state no licence",
     needs_acceptance=True,
     rows=8910,

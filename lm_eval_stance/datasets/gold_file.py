@@ -11,7 +11,7 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
-from lm_eval_stance.core.stances import STANCES, answer_words
+from lm_eval_stance.core.stances import STANCES, TWO_STANCES, answer_words
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.tables.cells import listed, name_key
 from lm_eval_stance.tables.label_reader import SKIP, LabelReader
@@ -67,16 +67,18 @@ class GoldFile:
             print(f"{self.path}: {note}, and are left out.", file=sys.stderr)
         return rows, seen or NONE_SEEN
 
-    def dataset(self, name: str, *, scored: bool) -> Dataset:
-        """To be scored, it needs gold labels, and sets five rows aside as demonstrations."""
+    def dataset(self, name: str, *, scored: bool, sets_aside: bool = True) -> Dataset:
+        """To be scored, it needs gold labels, and five rows from somewhere as demonstrations."""
+        sets_aside &= scored
         rows, seen = self.read(model_labels_allowed=not scored)
         side = {} if self.given.words else read_side_file(self.path) or {}
         words, usual_field = answer_words(self.given.words or side.get("words"))
-        if scored and len({post_key(row.text) for row in rows}) <= SHOTS:
+        if sets_aside and len({post_key(row.text) for row in rows}) <= SHOTS:
             raise StanceError(
                 f"{self.path} needs more than {SHOTS} different posts: that many are set aside as "
                 "demonstrations."
             )
+        has_no_neutral = all(row.label != "neutral" for row in rows)
         return Dataset(
             name=name,
             credit="your own file",
@@ -87,7 +89,8 @@ class GoldFile:
             read=lambda _: rows,
             target_field=self.given.target_field or side.get("target_field") or usual_field,
             words=words,
-            demonstration_ids=_demonstration_ids(rows) if scored else (),
+            demonstration_ids=demonstration_ids(rows) if sets_aside else (),
+            stances=TWO_STANCES if scored and has_no_neutral else STANCES,
             labeller_saw=seen,
         )
 
@@ -131,7 +134,7 @@ def _labeller_saw(table: Table, column: str, side: Mapping[str, Any]) -> SeenPos
     return UNKNOWN_SEEN if table.is_model_column(column) else None
 
 
-def _demonstration_ids(rows: Sequence[Row]) -> tuple[str, ...]:
+def demonstration_ids(rows: Sequence[Row]) -> tuple[str, ...]:
     """One of each stance, then any. Chosen by text, so the file's order does not matter."""
     shuffled = sorted(rows, key=lambda row: hashlib.sha256(repr(row.post).encode()).digest())
     firsts = {row.label: row for row in reversed(shuffled)}

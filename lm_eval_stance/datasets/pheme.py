@@ -84,6 +84,7 @@ def _read(paths: Sequence[Path]) -> Iterator[Row]:
 PHEME = Dataset(
     name="pheme",
     credit="Kochkina et al. 2018",
+    paper="All-in-one: Multi-task Learning for Rumour Verification",
     terms="annotations are CC-BY; Twitter keeps the rights to the text",
     rows=4222,
     megabytes=1.8,

@@ -25,6 +25,7 @@ def _read(paths: Sequence[Path]) -> Iterator[Row]:
 SEMEVAL = Dataset(
     name="semeval",
     credit="Mohammad et al. 2016",
+    paper="SemEval-2016 Task 6: Detecting Stance in Tweets",
     terms=OPEN_DOWNLOAD,
     rows=2814,
     megabytes=0.4,
@@ -46,6 +47,7 @@ SEMEVAL = Dataset(
 SEMEVAL_TEST = Dataset(
     name="semevaltest",
     credit="Mohammad et al. 2016",
+    paper="SemEval-2016 Task 6: Detecting Stance in Tweets",
     terms=OPEN_DOWNLOAD,
     rows=1249,
     megabytes=0.2,
@@ -63,4 +65,5 @@ SEMEVAL_TEST = Dataset(
     words=FOR_AGAINST,
     demonstration_ids=_DEMONSTRATIONS,
     training_set="semeval",
+    is_trained_on=False,
 )

@@ -1,8 +1,9 @@
 """Which rows are scored, in which order, and which are demonstrations."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,8 @@ from typing import TYPE_CHECKING
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row, rows_hash
 from lm_eval_stance.datasets.catalog import find_dataset
-from lm_eval_stance.datasets.dataset import Dataset
+from lm_eval_stance.datasets.dataset import Dataset, Reader
+from lm_eval_stance.datasets.quick import choose_part
 from lm_eval_stance.datasets.store import data_folder, verified_paths
 
 if TYPE_CHECKING:
@@ -24,48 +26,89 @@ class Splits:
 
 
 def published_rows(dataset: Dataset) -> tuple[Row, ...]:
-    return _read(dataset, data_folder())
+    """Of the split that is scored. For a part of a dataset, the whole of that."""
+    whole = dataset.part_of or dataset
+    return _read(whole, whole.read, data_folder())
 
 
-@lru_cache(maxsize=16)
-def _read(dataset: Dataset, folder: Path) -> tuple[Row, ...]:
-    return tuple(dataset.read(verified_paths(dataset, folder)))
+@lru_cache(maxsize=32)
+def _read(dataset: Dataset, reader: Reader, folder: Path) -> tuple[Row, ...]:
+    return tuple(reader(verified_paths(dataset, folder)))
 
 
 def load_splits(dataset: Dataset) -> Splits:
+    if dataset.part_of:
+        whole = load_splits(dataset.part_of)
+        return Splits(choose_part(whole.test, dataset.rows), whole.fewshot)
     rows = published_rows(dataset)
-    source = find_dataset(dataset.training_set) if dataset.training_set else dataset
-    by_id = {row.id: row for row in published_rows(source)}
+    by_id = {row.id: row for row in _published_training_rows(dataset) or rows}
     fewshot = tuple(by_id[row_id] for row_id in dataset.demonstration_ids)
     shown = {post_key(row.text) for row in fewshot}
-    test = (row for row in rows if post_key(row.text) not in shown)
+    return Splits(_shuffled(row for row in rows if post_key(row.text) not in shown), fewshot)
+
+
+def training_split(dataset: Dataset) -> tuple[Row, ...]:
+    """Empty if it has none."""
+    return _offered(_published_training_rows(dataset), published_rows(dataset))
+
+
+def validation_split(dataset: Dataset) -> tuple[Row, ...]:
+    whole = dataset.part_of or dataset
+    rows = _read(whole, whole.read_validation, data_folder()) if whole.read_validation else ()
+    return _offered(rows, published_rows(dataset))
+
+
+def baseline_rows(dataset: Dataset, test: Sequence[Row]) -> Sequence[Row]:
+    """What a baseline learns from. Without a training split it must be cross-validated."""
+    if dataset.has_training_split:
+        return training_split(dataset)
+    return load_splits(dataset.part_of).test if dataset.part_of else test
+
+
+def _published_training_rows(dataset: Dataset) -> tuple[Row, ...]:
+    whole = dataset.part_of or dataset
+    if whole.training_set:
+        return published_rows(find_dataset(whole.training_set))
+    return _read(whole, whole.read_train, data_folder()) if whole.read_train else ()
+
+
+@lru_cache(maxsize=32)
+def _offered(rows: tuple[Row, ...], test: tuple[Row, ...]) -> tuple[Row, ...]:
+    """Less the empty ones, and any post that is scored."""
+
+    def letters(row: Row) -> str:  # some copies differ only in their quotation marks
+        return re.sub(r"\W+", "", post_key(row.text))
+
+    scored = set(map(letters, test)) if rows else set()
+    return tuple(row for row in rows if row.text.strip() and letters(row) not in scored)
+
+
+def _shuffled(rows: Iterable[Row]) -> tuple[Row, ...]:
     # The files are sorted by target or label. A hash shuffles them alike in every Python version.
-    shuffled = sorted(test, key=lambda row: hashlib.sha256(row.id.encode()).digest())
-    return Splits(tuple(shuffled), fewshot)
+    return tuple(sorted(rows, key=lambda row: hashlib.sha256(row.id.encode()).digest()))
 
 
-def training_rows(training_set: str | None, test: Sequence[Row]) -> Sequence[Row]:
-    """That dataset's rows, less any post in `test`. With none, `test` must be cross-validated."""
-    if training_set is None:
-        return test
-    scored = {post_key(row.text) for row in test}
-    rows = published_rows(find_dataset(training_set))
-    return [row for row in rows if post_key(row.text) not in scored]
-
-
-def to_dataset_dict(splits: Splits) -> "datasets.DatasetDict":
+def to_dataset_dict(**splits: Sequence[Row]) -> "datasets.DatasetDict":
+    """Of those that have rows."""
     import datasets  # takes a second, and most commands do without it
 
-    def table(rows: tuple[Row, ...]) -> datasets.Dataset:
-        columns = {field.name: [getattr(row, field.name) for row in rows] for field in fields(Row)}
-        return datasets.Dataset.from_dict(columns)
-
-    return datasets.DatasetDict(test=table(splits.test), fewshot=table(splits.fewshot))
+    docs = {name: [row.doc for row in rows] for name, rows in splits.items() if rows}
+    return datasets.DatasetDict({name: datasets.Dataset.from_list(docs[name]) for name in docs})
 
 
 def load_dataset(name: str) -> "datasets.DatasetDict":
-    """A dataset's scored rows (`test`) and its five demonstrations (`fewshot`)."""
-    return to_dataset_dict(load_splits(find_dataset(name)))
+    """A dataset's scored rows (`test`) and its five demonstrations (`fewshot`).
+
+    Where it has them, also `train` and `validation`, which hold no post of `test`.
+    """
+    dataset = find_dataset(name)
+    splits = load_splits(dataset)
+    return to_dataset_dict(
+        test=splits.test,
+        fewshot=splits.fewshot,
+        train=_shuffled(training_split(dataset)),
+        validation=_shuffled(validation_split(dataset)),
+    )
 
 
 def data_hash(splits: Splits) -> str:

@@ -40,6 +40,7 @@ def _read(paths: Sequence[Path]) -> Iterator[Row]:
 SRQ = Dataset(
     name="srq",
     credit="Villa-Cox et al. 2020",
+    paper="Stance in Replies and Quotes (SRQ): A New Dataset For Learning Stance in Twitter Conversations",
     terms=OPEN_DOWNLOAD,
     rows=4271,
     megabytes=3.3,

@@ -34,7 +34,7 @@ def status(dataset: Dataset, folder: Path) -> Status:
 
 def is_present(dataset: Dataset) -> bool:
     """Whether its rows can be had with no download."""
-    needed = (dataset, DATASETS[dataset.training_set or dataset.name])
+    needed = (dataset, DATASETS.get(dataset.training_set or "", dataset))
     return all(status(each, data_folder()) == "present" for each in needed)
 
 

@@ -42,6 +42,7 @@ def _read(paths: Sequence[Path]) -> Iterator[Row]:
 WTWT = Dataset(
     name="wtwt",
     credit="Conforti et al. 2020",
+    paper="Will-They-Won't-They: A Very Large Dataset for Stance Detection on Twitter",
     terms="its owners publish tweet ids only and give the text under a signed data agreement",
     needs_acceptance=True,
     rows=51284,

@@ -7,7 +7,7 @@ from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import rows_hash
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.datasets.catalog import DATASETS
-from lm_eval_stance.datasets.splits import load_splits, published_rows
+from lm_eval_stance.datasets.splits import load_splits, published_rows, training_split
 
 COUNTS = {  # agree, disagree, neutral, as published
     "semeval": (731, 1342, 741),
@@ -18,10 +18,27 @@ COUNTS = {  # agree, disagree, neutral, as published
     "wtwt": (6663, 4224, 40397),
     "covid": (288, 154, 6149),
     "demo": (30, 30, 30),
+    "vast": (451, 490, 519),
+    "pstance": (1032, 1125, 0),
+    "covidstance": (263, 243, 294),
+    "mtcsd": (470, 728, 1197),
+    "gwsd": (76, 39, 85),
+    "perspectrum": (1471, 1302, 0),
+    "xstance": (1959, 1967, 0),
+    "cstance": (2534, 2390, 2500),
+}
+OTHER_SPLITS = {  # train and validation, as published
+    "vast": (13477, 2062),
+    "pstance": (17224, 2193),
+    "covidstance": (4533, 800),
+    "mtcsd": (11173, 2306),
+    "gwsd": (1850, 0),
+    "perspectrum": (6978, 2071),
+    "chatstance": (7128, 0),
 }
 
 
-@pytest.fixture(params=DATASETS)
+@pytest.fixture(params=[name for name in DATASETS if name != "chatstance"])
 def dataset(request):
     if request.param != "demo":
         request.getfixturevalue("real_data")
@@ -34,13 +51,15 @@ def test_rows_and_labels_are_as_published(dataset):
     assert tuple(labels[stance] for stance in STANCES) == COUNTS[dataset.name]
     assert len({row.id for row in rows}) == len(rows) == dataset.rows
     assert all(row.text.strip() and row.target.strip() for row in rows)
-    assert {bool(row.context) for row in rows} == {dataset.name in ("pheme", "srq")}
+    has_context = {True, False} if dataset.name == "mtcsd" else {dataset.name in ("pheme", "srq")}
+    assert {bool(row.context) for row in rows} == has_context
+    assert set(labels) == set(dataset.stances)
 
 
 def test_all_is_scored_but_the_demonstrations_and_their_copies(dataset):
     splits = load_splits(dataset)
     assert len(splits.fewshot) == 5
-    assert {row.label for row in splits.fewshot} == set(STANCES)
+    assert {row.label for row in splits.fewshot} == set(dataset.stances)
     shown = {post_key(row.text) for row in splits.fewshot}
     left_out = set(published_rows(dataset)) - set(splits.test)
     assert not shown & {post_key(row.text) for row in splits.test}
@@ -53,6 +72,32 @@ def test_the_first_rows_are_a_fair_sample(dataset):
         whole = Counter(getattr(row, column) for row in rows)
         first = Counter(getattr(row, column) for row in rows[:400])
         assert all(abs(first[k] / first.total() - n / len(rows)) < 0.07 for k, n in whole.items())
+
+
+@pytest.mark.parametrize("name", OTHER_SPLITS)
+def test_the_other_splits_are_as_published_and_offer_no_test_post(real_data, name):
+    dataset, data = DATASETS[name], load_dataset(name)
+    paths = [real_data / file.path for file in dataset.files]
+    readers = (dataset.read_train, dataset.read_validation)
+    assert tuple(len(list(read(paths))) if read else 0 for read in readers) == OTHER_SPLITS[name]
+    scored = {post_key(row.text) for row in published_rows(dataset)}
+    for split, published in zip(("train", "validation"), OTHER_SPLITS[name], strict=True):
+        texts = list(data[split]["text"]) if published else []
+        assert 0.8 * published <= len(texts) <= published and (split in data) == bool(published)
+        assert all(map(str.strip, texts)) and not scored & set(map(post_key, texts))
+    assert set(dataset.demonstration_ids) <= set(data["train"]["id"])
+    assert ("test" in data) == dataset.is_scored
+
+
+def test_copies_that_differ_in_quotation_marks_are_not_offered(real_data):
+    assert len(load_dataset("pstance")["train"]) == 17224 - 4
+
+
+def test_vasts_neutral_training_rows_have_their_unrelated_topic(real_data):
+    rows = training_split(DATASETS["vast"])
+    sided = {(row.text, row.target) for row in rows if row.label != "neutral"}
+    neutral = [(row.text, row.target) for row in rows if row.label == "neutral"]
+    assert len(neutral) > 2313 and sum(pair in sided for pair in neutral) < 0.1 * len(neutral)
 
 
 def test_no_wtwt_target_gives_the_label_away(real_data):

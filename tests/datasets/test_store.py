@@ -141,11 +141,12 @@ def test_every_real_file_passes_its_pin_when_downloaded(real_data, tmp_path):
 
 
 def test_the_pins_are_the_listed_sources(real_data):
-    listing = real_data / "sources.json"
-    if not listing.exists():
-        pytest.skip("STANCE_DATA_DIR has no sources.json")
+    listings = [real_data / "sources.json", real_data / "sources_beyond.json"]
+    if not all(listing.exists() for listing in listings):
+        pytest.skip("STANCE_DATA_DIR has no lists of sources")
     listed = {
         (f"{name}/{file['file']}", tuple(file["urls"]))
+        for listing in listings
         for name, files in json.loads(listing.read_bytes()).items()
         for file in files
     }
