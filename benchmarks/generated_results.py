@@ -16,10 +16,10 @@ from lm_eval_stance.datasets.catalog import BENCHMARK, DATASETS
 from lm_eval_stance.datasets.splits import published_rows
 from lm_eval_stance.evaluation.task import RESULT_VERSION
 from lm_eval_stance.prompts.render import Renderer
-from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.wording import load_wording, wording_hash
 
 _DATE = "2026-01-01T00-00-00.000000"
+SCHEMES = load_wording().schemes
 _DEMO = published_rows(DATASETS["demo"])
 _WORDS = [word for row in _DEMO for word in row.text.split()]
 

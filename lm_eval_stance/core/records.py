@@ -49,6 +49,7 @@ class RunRecord:
     wording_hash: str  # of the prompts, whether or not this predictor reads them
     probabilities: bool
     likelihood: bool = False
+    scheme_hash: str | None = None  # of a user's own scheme
     hypotheses_hash: str | None = None
     demonstrations_hash: str | None = None  # or that of the rows which a baseline learnt from
     label_map: dict[str, str] | None = None

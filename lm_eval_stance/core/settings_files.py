@@ -1,13 +1,14 @@
 """Reads a user's YAML settings, and names the key that is wrong."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from lm_eval_stance.core.errors import StanceError, explained
 
@@ -16,6 +17,15 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", text):
+        raise ValueError(
+            "a name has up to 40 small letters, digits and _, and starts with a letter"
+        )
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]  # fit for a task, a file and a placeholder
 Kind = TypeVar("Kind", bound=BaseModel)
 Value = TypeVar("Value")
 
@@ -46,11 +56,13 @@ def once_each(pairs: Iterable[tuple[str, Value]], where: str) -> dict[str, Value
     return found
 
 
-def read_yaml(path: Path) -> dict[str, Any]:
-    with explained(f"Cannot read {path}"):
+def read_yaml(path: Path, called: str = "") -> dict[str, Any]:
+    with explained(f"Cannot use {called}" if called else f"Cannot read {path}"):
         content = parse_yaml(path.expanduser().read_bytes())
     if not isinstance(content, dict):
-        raise StanceError(f"{path} must hold lines of the form `key: value`.")
+        raise StanceError(
+            f"Cannot use {called or path}: it must hold lines of the form `key: value`."
+        )
     return content
 
 
@@ -60,9 +72,11 @@ def validated(kind: type[Kind], content: Mapping[str, Any], source: object) -> K
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and the misspelling is the cause.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        key = ".".join(map(str, first["loc"]))
+        # People count a list's items from 1.
+        places = (str(each + 1) if isinstance(each, int) else each for each in first["loc"])
+        key = ".".join(each for each in places if each != "[key]")
         if first["type"] == "extra_forbidden":
-            close = get_close_matches(str(first["loc"][-1]).lower(), kind.model_fields, 1)
+            close = get_close_matches(str(first["loc"][-1]).lower(), _known_keys(kind), 1)
             problem = f"unknown key {key!r}" + "".join(f"; did you mean {c!r}" for c in close)
         elif first["type"] == "missing":
             problem = f"{key} is missing"
@@ -70,6 +84,13 @@ def validated(kind: type[Kind], content: Mapping[str, Any], source: object) -> K
             problem = first["msg"].removeprefix("Value error, ")
             problem = f"{key} is {first['input']!r:.60}: {problem}" if key else problem
         raise StanceError(f"Cannot use {source}: {problem}.") from None
+
+
+def _known_keys(kind: type[BaseModel]) -> set[str]:
+    """At any depth."""
+    schema = kind.model_json_schema()
+    parts = (schema, *schema.get("$defs", {}).values())
+    return {key for part in parts for key in part.get("properties", ())}
 
 
 def changed_settings(stored: Mapping[str, object], now: Mapping[str, object]) -> list[str]:

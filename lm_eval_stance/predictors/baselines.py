@@ -24,7 +24,9 @@ from lm_eval_stance.predictors.method import Method
 
 SCHEME = "baseline"
 FOLDS = 5
-_TOKEN = re.compile(r"[#@]?\w+|[!?]")
+# Chinese and Japanese have no spaces, so each character is a token.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_TOKEN = re.compile(rf"[#@]?[^\W{_UNSPACED}]+|[{_UNSPACED}!?]")
 
 Guess = Callable[[Sequence[Post]], list[Stance]]
 
@@ -89,14 +91,15 @@ class Baseline:
         rows, fit = method.training_rows, LEARNERS[name]
         self.identity = ModelIdentity(name, SCHEME)
         self.record = method.record(probabilities=False, demonstrations_hash=rows_hash(rows))
-        self._fold_of: dict[str, int] = {}
+        self._fold_of: dict[str, int] = {}  # by row, so that a probe's changed post keeps its fold
         if method.cross_validated:
             # Each post is judged from the folds that lack it, so none counts as seen.
             rows = sorted(rows, key=lambda row: row.id)
             keys = [post_key(row.text) for row in rows]
             posts = list(dict.fromkeys(keys))
-            self._fold_of = dict(zip(posts, deal_folds(len(posts)).tolist(), strict=True))
-            folds, self.seen = [self._fold_of[key] for key in keys], NONE_SEEN
+            dealt = dict(zip(posts, deal_folds(len(posts)).tolist(), strict=True))
+            folds, self.seen = [dealt[key] for key in keys], NONE_SEEN
+            self._fold_of = {row.id: fold for row, fold in zip(rows, folds, strict=True)}
             self._guesses = [
                 fit([row for row, own in zip(rows, folds, strict=True) if own != fold] or rows)
                 for fold in range(FOLDS)
@@ -108,7 +111,7 @@ class Baseline:
     def predict(self, posts: Sequence[Post]) -> list[Prediction]:
         by_fold: dict[int, list[Post]] = defaultdict(list)
         for post in posts:
-            by_fold[self._fold_of.get(post_key(post.text), 0)].append(post)
+            by_fold[self._fold_of.get(post.row_id, 0)].append(post)
         found: dict[Post, Stance] = {}
         for fold, own in by_fold.items():
             found.update(zip(own, self._guesses[fold](own), strict=True))

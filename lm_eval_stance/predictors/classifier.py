@@ -76,9 +76,9 @@ class Classifier(EncoderPredictor):
         best = max(by_label, key=by_label.__getitem__)
         if self._meanings[best] is None:
             return Prediction(None, UNREADABLE, best)
-        weights = dict.fromkeys(STANCES, 0.0)
+        weights, offered = dict.fromkeys(STANCES, 0.0), self._method.words.stances.values()
         for name, stance in self._meanings.items():
-            if stance:
+            if stance and stance in offered:
                 weights[stance] += math.exp(by_label[name])
         stance = most_likely(weights)
         word = max((n for n in by_label if self._meanings[n] == stance), key=by_label.__getitem__)

@@ -1,7 +1,8 @@
 """Picks the kind of predictor that a model is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import islice
 from typing import Protocol, cast
 
 from lm_eval_stance.backends.spec import ModelSpec
@@ -26,5 +27,13 @@ class Kind(Protocol):
 
 
 def kind_of(spec: ModelSpec) -> Kind:
-    kinds = (cast(Kind, import_module(f"{__package__}.{name}")) for name in KINDS)
-    return next(kind for kind in kinds if kind.recognises(spec))
+    return next(kind for kind in _kinds() if kind.recognises(spec))
+
+
+def unprompted_schemes() -> set[str]:
+    """The kinds' own names in results. It spares loading the last, which has none."""
+    return {kind.SCHEME for kind in islice(_kinds(), len(KINDS) - 1) if kind.SCHEME}
+
+
+def _kinds() -> Iterator[Kind]:
+    return (cast(Kind, import_module(f"{__package__}.{name}")) for name in KINDS)

@@ -10,6 +10,7 @@ from lm_eval_stance.core.records import RunRecord
 from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts
 from lm_eval_stance.core.stances import FOR_AGAINST, AnswerWords
 from lm_eval_stance.prompts.render import Renderer
+from lm_eval_stance.prompts.schemes import Scheme
 from lm_eval_stance.prompts.wording import Wording, load_wording, wording_hash
 
 
@@ -31,6 +32,10 @@ class Method:
     constrained: bool = False  # a server is asked to allow the answer words alone
     saved_replies: SavedReplies = field(default_factory=SavedReplies)  # a server's
 
+    @property
+    def steps(self) -> Scheme:
+        return self.wording.steps_of(self.scheme)
+
     def renderer(self, special_tokens: Collection[str] = ()) -> Renderer:
         shown = self.demonstrations
         return Renderer(self.wording, self.target_field, self.words, shown, special_tokens)
@@ -42,5 +47,6 @@ class Method:
             self.target_field,
             wording_hash(self.wording),
             probabilities,
+            scheme_hash=self.wording.scheme_hash(self.scheme),
             **particulars,
         )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from lm_eval_stance.backends.checkpoint import class_labels, read_config
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.post_text import LINK
-from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.posts import Post, split_thread
 from lm_eval_stance.core.prediction import Prediction, Probabilities, Step, most_likely
 from lm_eval_stance.core.stances import SUPPORTS_DENIES
 from lm_eval_stance.predictors.encoder import EncoderPredictor, log_softmax, log_sum
@@ -40,7 +40,7 @@ def load(spec: ModelSpec) -> Factory:
     return partial(NliPredictor, Encoder(spec))
 
 
-def stance_probabilities(log_odds: Mapping[str, float]) -> Probabilities:
+def stance_probabilities(log_odds: Mapping[str, float], has_neutral: bool = True) -> Probabilities:
     """From each hypothesis's log-odds of entailment.
 
     A post seldom entails a stance outright, so weak evidence counts: going by the likelier
@@ -51,8 +51,9 @@ def stance_probabilities(log_odds: Mapping[str, float]) -> Probabilities:
         intercept, slope = intercept_and_slope
         return (1 + math.tanh((intercept + slope * value) / 2)) / 2
 
-    stronger = max(log_odds["agree"], log_odds["disagree"])
-    takes_a_side = curve(_TAKES_A_SIDE, (stronger + log_odds.get("topic", stronger)) / 2)
+    stronger, takes_a_side = max(log_odds["agree"], log_odds["disagree"]), 1.0
+    if has_neutral:
+        takes_a_side = curve(_TAKES_A_SIDE, (stronger + log_odds.get("topic", stronger)) / 2)
     agrees = curve(_AGREES, log_odds["agree"] - log_odds["disagree"])
     return {
         "agree": takes_a_side * agrees,
@@ -68,15 +69,19 @@ def texts_for(post: Post, method: Method) -> tuple[str, dict[str, str]]:
         kind = "question"
     elif method.target_field in wording.hypotheses:
         kind = method.target_field
+    elif method.words.agree == SUPPORTS_DENIES.agree or target.endswith("\u3002"):
+        kind = "claim"
     else:
-        kind = "claim" if method.words == SUPPORTS_DENIES else "entity"
+        kind = "entity"
     hypotheses = {
-        name: template.format(target=target.removesuffix("."))
+        name: template.format(target=target.removesuffix(".").removesuffix("\u3002"))
         for name, template in wording.hypotheses[kind].items()
+        if name != "topic" or method.words.offers_neutral
     }
-    premise, parent = _cleaned(post.text), _cleaned(post.context)
-    if parent:
-        premise = wording.reply.format(statement=premise, context=parent)
+    premise = _cleaned(post.text)
+    # The root comes last, as a long premise loses its end.
+    for earlier in filter(None, map(_cleaned, reversed(split_thread(post.context)))):
+        premise = wording.reply.format(statement=premise, context=earlier)
     return premise, hypotheses
 
 
@@ -103,7 +108,8 @@ class NliPredictor(EncoderPredictor):
                 steps.append(Step(name, f"{premise}\n{hypothesis}", log_likelihoods=by_label))
                 others = [value for label, value in by_label.items() if label != self._entailment]
                 log_odds[name] = by_label[self._entailment] - log_sum(others)
-            found, shortened = stance_probabilities(log_odds), any(each.shortened for each in own)
+            found = stance_probabilities(log_odds, self._method.words.offers_neutral)
+            shortened = any(each.shortened for each in own)
             predictions.append(
                 Prediction(
                     most_likely(found), probabilities=found, shortened=shortened, steps=tuple(steps)

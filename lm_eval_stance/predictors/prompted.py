@@ -20,7 +20,7 @@ from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.prompts.language_model import WORD_TOKENS
 from lm_eval_stance.prompts.runner import Budgets, SchemeRun
-from lm_eval_stance.prompts.schemes import steps_of
+from lm_eval_stance.prompts.schemes import shows_demonstrations
 
 SCHEME = None
 
@@ -84,8 +84,7 @@ class PromptedPredictor:
         self.cannot_read = Vocabulary(model.tokenizer).cannot_read
         self.identity, self.seen = model.identity, model.seen
         self.posts_at_once = model.posts_at_once
-        shows_any = any(step.shows_demonstrations for step in steps_of(method.scheme))
-        shown = method.demonstrations if shows_any else ()
+        shown = method.demonstrations if shows_demonstrations(method.steps) else ()
         if shown:
             self.seen |= SeenPosts(hashes=post_hashes(r.text for r in shown)) | method.labeller_saw
         source = self._likelihood_source()
@@ -107,7 +106,7 @@ class PromptedPredictor:
     def start(self, posts: Sequence[Post]) -> SchemeRun:
         """For lm-eval, which sends the first step itself."""
         return SchemeRun(
-            steps_of(self._method.scheme),
+            self._method.steps,
             self._renderer,
             self._model,
             posts,

@@ -10,7 +10,6 @@ from lm_eval_stance.core.posts import Post
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.prompts.language_model import WORD_TOKENS
 from lm_eval_stance.prompts.runner import THINKING_TOKENS, Budgets
-from lm_eval_stance.prompts.schemes import SCHEMES
 
 SAMPLE_ROWS = 200
 THINKING_NOTE = (
@@ -51,7 +50,7 @@ class Sizer:
 
     def estimate(self, method: Method, sample: Sequence[Post], rows: int) -> Size:
         """Tokens are counted on `sample`, and scaled up to `rows`."""
-        steps = SCHEMES.get(method.scheme.removesuffix("_ll"))
+        steps = method.wording.schemes.get(method.scheme.removesuffix("_ll"))
         if steps is None:  # it is not prompted
             return Size(rows)
         renderer, counted = method.renderer(), 0

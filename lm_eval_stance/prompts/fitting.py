@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping
 
 from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.posts import join_thread, split_thread
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import Step
 
@@ -20,6 +21,12 @@ def fit_prompt(
         prompt = renderer.render(step, texts, shots)
         if fits(prompt):
             return prompt, shots < all_shots
+
+    thread = split_thread(texts["context"])
+    for root in range(1, len(thread)):  # the parent stays
+        texts = {**texts, "context": join_thread(thread[root:])}
+        if fits(prompt := renderer.render(step, texts, shots=0)):
+            return prompt, True
 
     def capped(characters: int) -> str:
         # One cap for all texts takes from the longest first.

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from lm_eval_stance.core.posts import Post, Row
 from lm_eval_stance.core.stances import AnswerWords
 from lm_eval_stance.prompts.schemes import Scheme, Step
+from lm_eval_stance.prompts.templates import placeholders, without_context, without_neutral
 from lm_eval_stance.prompts.text import defuser, tidy
-from lm_eval_stance.prompts.wording import Wording, placeholders
+from lm_eval_stance.prompts.wording import Wording
 
 _FIELD_LINE = re.compile(r"^([^\n:]{1,40}:) *\{(?:target|statement)\}", re.MULTILINE)
 
@@ -23,13 +25,6 @@ class Renderer:
     ) -> None:
         self.words = words
         self._defuse = defuser(special_tokens)
-        self._templates = wording.templates
-        self._templates_without_context = {
-            name: "\n".join(
-                line for line in text.split("\n") if "context" not in placeholders(line)
-            )
-            for name, text in wording.templates.items()
-        }
         subject = wording.subjects.get(target_field, {})
         self._constants = {
             "target_field": target_field,
@@ -39,7 +34,9 @@ class Renderer:
             "disagree_word": words.disagree,
         }
         self.demonstrations = [
-            self._fill("demonstration", self._shown(row.post), answer=words.word_for(row.label))
+            self._fill(
+                wording.demonstration, self._shown(row.post), answer=words.word_for(row.label)
+            )
             for row in demonstrations
         ]
 
@@ -50,7 +47,9 @@ class Renderer:
 
     def render(self, step: Step, texts: Mapping[str, str], shots: int | None = None) -> str:
         """The prompt, with the first `shots` demonstrations if the step shows any."""
-        return self._fill(step.name, texts, demonstrations="\n\n".join(self.demonstrations[:shots]))
+        return self._fill(
+            step.template, texts, demonstrations="\n\n".join(self.demonstrations[:shots])
+        )
 
     def first_prompt(self, scheme: Scheme, post: Post) -> str:
         return self.render(scheme[0], self.free_texts(scheme[0], post, {}))
@@ -59,7 +58,7 @@ class Renderer:
         """How a new example would open, should a base model go on to write one."""
         names = [
             name.format(**self._constants)
-            for name in _FIELD_LINE.findall(self._templates[step.name])
+            for name in _FIELD_LINE.findall(step.template)
             if placeholders(name) <= self._constants.keys()
         ]
         # Models like to capitalise the first. Three at most: some servers take four, one being EOS.
@@ -70,7 +69,13 @@ class Renderer:
         texts = {"statement": post.text, "target": post.target, "context": post.context}
         return {name: self._defuse(tidy(text)) for name, text in texts.items()}
 
-    def _fill(self, name: str, texts: Mapping[str, str], **more: str) -> str:
-        templates = self._templates if texts["context"] else self._templates_without_context
+    def _fill(self, template: str, texts: Mapping[str, str], **more: str) -> str:
+        fitted = _fitted(template, bool(texts["context"]), self.words.offers_neutral)
         # One pass, so that braces in a post are never read as placeholders.
-        return templates[name].format(**self._constants, **texts, **more)
+        return fitted.format(**self._constants, **texts, **more)
+
+
+@cache
+def _fitted(template: str, has_context: bool, offers_neutral: bool) -> str:
+    template = template if has_context else without_context(template)
+    return template if offers_neutral else without_neutral(template)

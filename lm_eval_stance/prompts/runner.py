@@ -169,7 +169,7 @@ class SchemeRun:
 
 
 def stance_probabilities(log_likelihoods: Mapping[str, float], words: AnswerWords) -> Probabilities:
-    """Each stance's share of the four answer words' probability."""
+    """Each stance's share of the answer words' probability."""
     best = max(log_likelihoods.values())
     weights = dict.fromkeys(STANCES, 0.0)
     for word, stance in words.stances.items():

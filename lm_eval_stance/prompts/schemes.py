@@ -1,44 +1,70 @@
-"""The seven schemes: their steps, and what each step's prompt shows."""
+"""A scheme is a list of steps, each a prompt that may read earlier steps' outputs."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from lm_eval_stance.core.errors import StanceError
+from pydantic import Field
+
+from lm_eval_stance.core.settings_files import Name, Settings
+from lm_eval_stance.prompts.templates import (
+    DATASET_PLACEHOLDERS,
+    ROW_PLACEHOLDERS,
+    checked_template,
+    listed,
+    placeholders,
+)
 
 
 @dataclass(frozen=True)
 class Step:
-    name: str  # of its template, and of its output in later templates
-    shows_target: bool = True  # and with it the context
-    shows_demonstrations: bool = False
+    name: str  # of its output, in later templates
+    template: str
     reads: tuple[str, ...] = ()  # earlier steps
+
+    @cached_property
+    def shows_demonstrations(self) -> bool:
+        return "demonstrations" in placeholders(self.template)
 
 
 # The last step gives the answer, and any before it reason.
 Scheme = tuple[Step, ...]
 
-_ANALYSES = ("linguist", "expert", "user")
 
-SCHEMES: dict[str, Scheme] = {
-    "task_only": (Step("task_only", shows_target=False),),
-    "task_definition": (Step("task_definition", shows_target=False),),
-    "context_analyze": (Step("context_analyze"),),
-    "context_question": (Step("context_question"),),
-    "fsp": (Step("fsp", shows_demonstrations=True),),
-    "cot": (Step("reasoning"), Step("conclusion", reads=("reasoning",))),
-    "coda": (
-        Step("linguist", shows_target=False),
-        Step("expert"),
-        Step("user", shows_target=False),
-        Step("advocate_for", reads=_ANALYSES),
-        Step("advocate_against", reads=_ANALYSES),
-        Step("judge", reads=("advocate_for", "advocate_against")),
-    ),
-}
+class WrittenStep(Settings):
+    """As a file has it."""
+
+    name: Name
+    prompt: str = Field(min_length=1)
+    reads: list[Name] | None = None  # by default, the steps that its prompt names
 
 
-def steps_of(name: str) -> Scheme:
-    if name.removesuffix("_ll") not in SCHEMES:
-        raise StanceError(
-            f"Unknown scheme {name!r}. Choose from {', '.join(SCHEMES)}, each with or without _ll."
-        )
-    return SCHEMES[name.removesuffix("_ll")]
+def shows_demonstrations(scheme: Scheme) -> bool:
+    return any(step.shows_demonstrations for step in scheme)
+
+
+def build_scheme(name: str, written: Sequence[WrittenStep], phrases: Mapping[str, str]) -> Scheme:
+    """Raises a ValueError that names the place of a mistake."""
+    steps: list[Step] = []
+    for each in written:
+        where, earlier = f"schemes.{name}.{each.name}", [step.name for step in steps]
+        if each.name in (*earlier, *ROW_PLACEHOLDERS, *DATASET_PLACEHOLDERS, *phrases):
+            raise ValueError(f"{where} has the name of another step or a placeholder")
+        steps.append(_step(where, each, earlier, phrases))
+    if not any("statement" in placeholders(step.template) for step in steps):
+        raise ValueError(f"schemes.{name} never shows the post. Put {{statement}} in a prompt")
+    read = {name for step in steps for name in step.reads}
+    if unread := [step.name for step in steps[:-1] if step.name not in read]:
+        raise ValueError(f"schemes.{name}.{unread[0]} is read by no later step")
+    return tuple(steps)
+
+
+def _step(
+    where: str, written: WrittenStep, earlier: Collection[str], phrases: Mapping[str, str]
+) -> Step:
+    if unknown := set(written.reads or ()) - set(earlier):
+        raise ValueError(f"{where} reads {listed(unknown)}, which is not an earlier step")
+    allowed = {*ROW_PLACEHOLDERS, *(earlier if written.reads is None else ())}
+    template = checked_template(where, written.prompt, phrases, written.reads or (), allowed)
+    shown = placeholders(template)
+    return Step(written.name, template, tuple(name for name in earlier if name in shown))

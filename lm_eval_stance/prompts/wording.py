@@ -1,155 +1,166 @@
-"""Loads a wording file, and checks that each template shows what its step needs."""
+"""All that a model is shown: ours, with the changes and schemes of a user's file."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from string import Formatter
-from typing import Any
+from typing import Literal
 
-from lm_eval_stance.core.errors import explained
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.hashing import content_hash
-from lm_eval_stance.core.settings_files import parse_yaml
-from lm_eval_stance.prompts.schemes import SCHEMES, Step
+from lm_eval_stance.core.settings_files import Name, Settings, read_yaml, validated
+from lm_eval_stance.prompts.schemes import Scheme, WrittenStep, build_scheme
+from lm_eval_stance.prompts.templates import (
+    DATASET_PLACEHOLDERS,
+    ROW_PLACEHOLDERS,
+    check_names,
+    checked_template,
+    listed,
+    placeholders,
+    written_out,
+)
 
 DEFAULT_WORDING = Path(__file__).with_name("wording.yaml")
-FORMAT_VERSION = 2  # which added the hypotheses, and made each part optional
-
-_STEPS = [step for scheme in SCHEMES.values() for step in scheme]
-_DATASET_PLACEHOLDERS = {"target_field", "subject", "subjects", "agree_word", "disagree_word"}
+_DEMONSTRATION = "demonstration"
 
 
-def _row_placeholders(step: Step) -> set[str]:
-    return {
-        "statement",
-        *step.reads,
-        *(("target", "context") if step.shows_target else ()),
-        *(("demonstrations",) if step.shows_demonstrations else ()),
-    }
+class WordingChanges(Settings):
+    """What a wording file and a study file share."""
+
+    phrases: dict[str, str] | None = None
+    subjects: dict[str, dict[str, str]] | None = None
+    templates: dict[str, str] | None = None  # new prompts for our steps, by their names
+    schemes: dict[Name, list[WrittenStep]] | None = None
+    hypotheses: dict[str, dict[str, str]] | None = None
+    reply: str | None = None
 
 
-_REQUIRED = {step.name: _row_placeholders(step) for step in _STEPS} | {
-    "demonstration": {"statement", "target", "context", "answer"}
-}
+class WordingFile(WordingChanges):
+    # 2 added the hypotheses. 3 added the schemes, and lets a file hold only what it changes.
+    format_version: Literal[1, 2, 3] = 3
 
 
 @dataclass(frozen=True)
 class Wording:
-    templates: dict[str, str]  # `str.format` templates, with the phrases written out
+    schemes: dict[str, Scheme]
+    demonstration: str
     subjects: dict[str, dict[str, str]]
     hypotheses: dict[str, dict[str, str]]  # for an NLI model, by the kind of target
     reply: str  # its premise for a post that has a parent
+
+    def steps_of(self, name: str) -> Scheme:
+        if name.removesuffix("_ll") not in self.schemes:
+            known = ", ".join(self.schemes)
+            raise StanceError(
+                f"Unknown scheme {name!r}. Choose from {known}, each with or without _ll."
+            )
+        return self.schemes[name.removesuffix("_ll")]
+
+    @property
+    def own_schemes(self) -> list[str]:
+        return [name for name in self.schemes if name not in SCHEMES]
 
     @property
     def hypotheses_hash(self) -> str:
         return content_hash([self.hypotheses, self.reply])
 
-
-def placeholders(template: str) -> set[str]:
-    return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
+    def scheme_hash(self, name: str) -> str | None:
+        """Of a user's own scheme, which `wording_hash` leaves out: it is ranked with ours."""
+        if name.removesuffix("_ll") not in self.own_schemes:
+            return None
+        return content_hash([(step.name, step.template) for step in self.steps_of(name)])
 
 
 def load_wording(path: Path = DEFAULT_WORDING) -> Wording:
-    with explained(f"Cannot use the wording file {path}"):
-        top = _mapping(parse_yaml(path.expanduser().read_bytes()), "the file")
-        parts = {"templates", "phrases", "subjects", "hypotheses", "reply"}
-        _check_names(top, "the file", {"format_version"}, parts)
-        if top["format_version"] not in (1, FORMAT_VERSION):
-            raise ValueError(f"format_version must be 1 or 2, not {top['format_version']!r}")
-        default = _default_content()
-        prompts = top if "templates" in top else default | top
-        return Wording(*_prompts(prompts), *_hypotheses(top, default))
+    if path == DEFAULT_WORDING:
+        return _default()
+    where = f"the wording file {path}"
+    file = validated(WordingFile, read_yaml(path, where), where)
+    with explained(f"Cannot use {where}"):
+        wording = changed_wording(file)
+    is_whole = len(file.templates or ()) == len(_templates(_default()))
+    if file.format_version < 3 and (is_whole or file.subjects is not None):
+        return replace(wording, subjects=file.subjects or {})  # it replaced ours
+    return wording
 
 
-@cache
-def _default_content() -> dict[str, Any]:
-    return dict(parse_yaml(DEFAULT_WORDING.read_bytes()))
+def changed_wording(changes: WordingChanges) -> Wording:
+    """Raises a ValueError that names the place of a mistake."""
+    ours = _our_file()
+    phrases, schemes = (ours.phrases or {}) | (changes.phrases or {}), ours.schemes or {}
+    our_steps = [step.name for steps in schemes.values() for step in steps]
+    if taken := set(phrases) & {*DATASET_PLACEHOLDERS, *ROW_PLACEHOLDERS, *our_steps, "answer"}:
+        raise ValueError(f"phrases uses the name of a placeholder: {listed(taken)}")
+    subjects = (ours.subjects or {}) | (changes.subjects or {})
+    for field, forms in subjects.items():
+        check_names(forms, f"subjects.{field}", {"one", "many"})
+
+    texts = (ours.templates or {}) | (changes.templates or {})
+    check_names(texts, "templates", (), {*our_steps, _DEMONSTRATION})
+    own = changes.schemes or {}
+    built = {
+        name: _our_scheme(name, own.get(name, steps), texts, phrases)
+        for name, steps in schemes.items()
+    }
+    built |= {name: build_scheme(name, own[name], phrases) for name in own if name not in schemes}
+    needed = {"statement", "target", "context", "answer"}
+    shown = checked_template(f"templates.{_DEMONSTRATION}", texts[_DEMONSTRATION], phrases, needed)
+    return Wording(built, shown, subjects, *_hypotheses(ours, changes))
+
+
+def _our_scheme(
+    name: str, written: list[WrittenStep], texts: Mapping[str, str], phrases: Mapping[str, str]
+) -> Scheme:
+    """In other words, perhaps, but with the same steps that show the same things."""
+    ours = _our_file()
+    usual = build_scheme(name, (ours.schemes or {})[name], ours.phrases or {})
+    if [step.name for step in written] != [step.name for step in usual]:
+        raise ValueError(f"schemes.{name} has other steps than ours. Give it a name of its own")
+    steps = []
+    for step, own in zip(usual, written, strict=True):
+        where = f"templates.{step.name}" if step.name in texts else f"schemes.{name}.{step.name}"
+        required = placeholders(step.template) - DATASET_PLACEHOLDERS
+        template = checked_template(where, texts.get(step.name, own.prompt), phrases, required)
+        steps.append(replace(step, template=template))
+    return tuple(steps)
 
 
 def _hypotheses(
-    top: dict[str, Any], default: dict[str, Any]
+    ours: WordingChanges, changes: WordingChanges
 ) -> tuple[dict[str, dict[str, str]], str]:
-    """A kind of target that the file leaves out keeps ours."""
-    kinds = default["hypotheses"] | _mapping(top.get("hypotheses") or {}, "hypotheses")
+    kinds = (ours.hypotheses or {}) | (changes.hypotheses or {})
     for kind, texts in kinds.items():
-        where = f"hypotheses.{kind}"
-        _check_names(_texts(texts, where), where, {"agree", "disagree"}, {"topic"})
+        check_names(texts, f"hypotheses.{kind}", {"agree", "disagree"}, {"topic"})
         for name, text in texts.items():
-            _check_names(placeholders(_write_out(text, {})), f"{where}.{name}", (), {"target"})
-    reply = str(top.get("reply", default["reply"]))
-    _check_names(placeholders(_write_out(reply, {})), "reply", {"statement", "context"})
+            where = f"hypotheses.{kind}.{name}"
+            check_names(placeholders(written_out(where, text, {})), where, (), {"target"})
+    reply = changes.reply or ours.reply or ""
+    check_names(placeholders(written_out("reply", reply, {})), "reply", {"statement", "context"})
     return kinds, reply
 
 
-def _prompts(top: dict[str, Any]) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
-    phrases = _texts(top.get("phrases") or {}, "phrases")
-    if taken := set(phrases) & _DATASET_PLACEHOLDERS.union(*_REQUIRED.values()):
-        raise ValueError(f"phrases uses the name of a placeholder: {_listed(taken)}")
-
-    subjects = _mapping(top.get("subjects") or {}, "subjects")
-    for field, forms in subjects.items():
-        _check_names(_texts(forms, f"subjects.{field}"), f"subjects.{field}", {"one", "many"})
-
-    templates = _texts(top["templates"], "templates")
-    _check_names(templates, "templates", _REQUIRED)
-    return {name: _template(name, templates[name], phrases) for name in _REQUIRED}, subjects
+@cache
+def _our_file() -> WordingFile:
+    return WordingFile(**read_yaml(DEFAULT_WORDING))
 
 
-def _template(name: str, text: str, phrases: dict[str, str]) -> str:
-    where = f"templates.{name}"
-    try:
-        template = _write_out(text.strip(), phrases)
-    except ValueError as error:
-        raise ValueError(f"{where}: {error}; write a literal brace as {{{{ or }}}}") from error
-    _check_names(placeholders(template), where, _REQUIRED[name], _DATASET_PLACEHOLDERS)
-    for line in template.split("\n"):
-        names = placeholders(line)
-        if "context" in names and names - _DATASET_PLACEHOLDERS != {"context"}:
-            raise ValueError(f"{where} must give {{context}} its own line, as some rows have none")
-    return template
+@cache
+def _default() -> Wording:
+    return changed_wording(WordingChanges())
 
 
-def _write_out(text: str, phrases: dict[str, str]) -> str:
-    parts = []
-    for literal, name, format_spec, conversion in Formatter().parse(text):
-        parts.append(literal.replace("{", "{{").replace("}", "}}"))
-        if format_spec or conversion:
-            raise ValueError(f"{{{name}...}} is not a plain placeholder")
-        if name is not None:
-            parts.append(
-                _write_out(phrases[name].strip(), {}) if name in phrases else f"{{{name}}}"
-            )
-    return "".join(parts)
-
-
-def _mapping(value: object, where: str) -> dict[str, Any]:
-    if not isinstance(value, dict) or not all(isinstance(key, str) for key in value):
-        raise ValueError(f"{where} must be a mapping of names to values")
-    return value
-
-
-def _texts(value: object, where: str) -> dict[str, str]:
-    mapping = _mapping(value, where)
-    for name, text in mapping.items():
-        if not isinstance(text, str):
-            raise ValueError(f"{where}.{name} must be text; put it in quotes")
-    return mapping
-
-
-def _check_names(
-    names: Collection[str], where: str, required: Collection[str], optional: Collection[str] = ()
-) -> None:
-    if unknown := set(names) - {*required, *optional}:
-        allowed = _listed({*required, *optional})
-        raise ValueError(f"{where} cannot have {_listed(unknown)}; it takes {allowed}")
-    if missing := set(required) - set(names):
-        raise ValueError(f"{where} lacks {_listed(missing)}")
-
-
-def _listed(names: Collection[str]) -> str:
-    return ", ".join(map(repr, sorted(names)))
+def _templates(wording: Wording) -> dict[str, str]:
+    steps = (step for name in SCHEMES for step in wording.schemes[name])
+    return {step.name: step.template for step in steps} | {_DEMONSTRATION: wording.demonstration}
 
 
 def wording_hash(wording: Wording) -> str:
-    """Covers what the prompts say, so the file's comments and layout do not count."""
-    return content_hash({"templates": wording.templates, "subjects": wording.subjects})
+    """Covers what our schemes' prompts say, so the file's comments and layout do not count."""
+    subjects = dict(wording.subjects)
+    # Stored jobs and adapters hold a hash from before we had this subject.
+    if subjects.get("question") == _default().subjects["question"]:
+        del subjects["question"]
+    return content_hash({"templates": _templates(wording), "subjects": subjects})
+
+
+SCHEMES = tuple(_default().schemes)  # the paper's seven

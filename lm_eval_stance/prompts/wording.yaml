@@ -1,7 +1,7 @@
-# Every sentence that a model is shown. To use your own, copy this file, edit it and pass
+# Every sentence that a model is shown. To change some, put those in a file of your own and pass
 #   --metadata '{"stance_wording": "my_wording.yaml"}'
 # docs/tasks.md lists the {placeholders}. Write a literal brace as {{ or }}.
-format_version: 2
+format_version: 3
 
 # What an NLI model is asked of a post, by the kind of target or by its field name. `topic` is optional.
 hypotheses:
@@ -31,8 +31,7 @@ phrases:
     A stance is the position that an author takes on a given target, whether it is stated outright
     or only implied.
   answer_rule: >-
-    Answer "{agree_word}", "{disagree_word}", "neutral", or "unrelated". Give that one word and
-    nothing more.
+    Answer {quoted_choices}. Give that one word and nothing more.
   fields: |-
     {target_field}: {target}
     context: {context}
@@ -53,83 +52,104 @@ subjects:
   event: {one: the context post about the event, many: other posts about events}
   merger: {one: the merger going ahead, many: company mergers going ahead}
   belief: {one: the belief, many: beliefs about COVID-19}
+  question: {one: what the question proposes, many: questions of policy}
 
 templates:
-  task_only: |-
-    Read the statement below and decide what stance it takes. {answer_rule}
-    statement: {statement}
-    stance:
-
-  task_definition: |-
-    {definition} Read the statement below and decide what stance it takes. {answer_rule}
-    statement: {statement}
-    stance:
-
-  context_analyze: |-
-    {definition} Read the social media statement below and decide what stance it takes on {subject}. {answer_rule}
-    {fields}
-    stance:
-
-  context_question: |-
-    {definition} Which stance does the social media statement below take on {subject}? {answer_rule}
-    {fields}
-    stance:
-
   demonstration: |-
     {fields}
     stance: {answer}
 
-  fsp: |-
-    {definition} Here are some social media statements about {subjects}, each with its stance: {agree_word}, {disagree_word}, neutral, or unrelated.
+# A scheme's last step gives the answer. A study file's schemes have this same form.
+schemes:
+  task_only:
+    - name: task_only
+      prompt: |-
+        Read the statement below and decide what stance it takes. {answer_rule}
+        statement: {statement}
+        stance:
 
-    {demonstrations}
+  task_definition:
+    - name: task_definition
+      prompt: |-
+        {definition} Read the statement below and decide what stance it takes. {answer_rule}
+        statement: {statement}
+        stance:
 
-    Read the social media statement below and decide what stance it takes on {subject}. {answer_rule}
-    {fields}
-    stance:
+  context_analyze:
+    - name: context_analyze
+      prompt: |-
+        {definition} Read the social media statement below and decide what stance it takes on {subject}. {answer_rule}
+        {fields}
+        stance:
 
-  reasoning: |-
-    {definition} Reason one step at a time, and explain which stance ({agree_word}, {disagree_word}, neutral, or unrelated) the social media statement below takes on {subject}.
-    {fields}
-    explanation:
+  context_question:
+    - name: context_question
+      prompt: |-
+        {definition} Which stance does the social media statement below take on {subject}? {answer_rule}
+        {fields}
+        stance:
 
-  conclusion: |-
-    You reasoned as follows: {reasoning}
-    Given that reasoning, which stance do you settle on? {answer_rule}
-    {fields}
-    stance:
+  fsp:
+    - name: fsp
+      prompt: |-
+        {definition} Here are some social media statements about {subjects}, each with its stance: {choices}.
 
-  linguist: |-
-    As a linguist, describe briefly and precisely how the language of the statement below shapes its meaning: its grammar, tense, mood, figures of speech and choice of words. Write only that description.
-    statement: {statement}
-    explanation:
+        {demonstrations}
 
-  expert: |-
-    As an expert on the subject, describe briefly and precisely the people, events, organizations and beliefs that the statement below mentions, and how each bears on {subject}. Write only that description.
-    {fields}
-    explanation:
+        Read the social media statement below and decide what stance it takes on {subject}. {answer_rule}
+        {fields}
+        stance:
 
-  user: |-
-    As someone who spends all day on social media, describe what the statement below is getting at: its topic, hashtags, slang, feeling and subtext. Write only that description.
-    statement: {statement}
-    explanation:
+  cot:
+    - name: reasoning
+      prompt: |-
+        {definition} Reason one step at a time, and explain which stance ({choices}) the social media statement below takes on {subject}.
+        {fields}
+        explanation:
+    - name: conclusion
+      reads: [reasoning]
+      prompt: |-
+        You reasoned as follows: {reasoning}
+        Given that reasoning, which stance do you settle on? {answer_rule}
+        {fields}
+        stance:
 
-  advocate_for: |-
-    Your side holds that the statement below backs {subject}. {advocate_rule}
-    {fields}
-    {analyses}
-    opinion:
-
-  advocate_against: |-
-    Your side holds that the statement below rejects {subject}. {advocate_rule}
-    {fields}
-    {analyses}
-    opinion:
-
-  judge: |-
-    Two sides have argued over the stance that the statement below takes on {subject}. Weigh their cases and decide.
-    {fields}
-    arguments in favor: {advocate_for}
-    arguments against: {advocate_against}
-    {answer_rule}
-    stance:
+  coda:
+    - name: linguist
+      prompt: |-
+        As a linguist, describe briefly and precisely how the language of the statement below shapes its meaning: its grammar, tense, mood, figures of speech and choice of words. Write only that description.
+        statement: {statement}
+        explanation:
+    - name: expert
+      prompt: |-
+        As an expert on the subject, describe briefly and precisely the people, events, organizations and beliefs that the statement below mentions, and how each bears on {subject}. Write only that description.
+        {fields}
+        explanation:
+    - name: user
+      prompt: |-
+        As someone who spends all day on social media, describe what the statement below is getting at: its topic, hashtags, slang, feeling and subtext. Write only that description.
+        statement: {statement}
+        explanation:
+    - name: advocate_for
+      reads: [linguist, expert, user]
+      prompt: |-
+        Your side holds that the statement below backs {subject}. {advocate_rule}
+        {fields}
+        {analyses}
+        opinion:
+    - name: advocate_against
+      reads: [linguist, expert, user]
+      prompt: |-
+        Your side holds that the statement below rejects {subject}. {advocate_rule}
+        {fields}
+        {analyses}
+        opinion:
+    - name: judge
+      reads: [advocate_for, advocate_against]
+      prompt: |-
+        Two sides have argued over the stance that the statement below takes on {subject}. Weigh their cases and decide.
+        {fields}
+        arguments in favor: {advocate_for}
+        arguments against: {advocate_against}
+        {answer_rule}
+        stance:

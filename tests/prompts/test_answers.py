@@ -9,8 +9,7 @@ from lm_eval_stance import extract_label
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import FOR_AGAINST, SUPPORTS_DENIES
 from lm_eval_stance.prompts.render import Renderer
-from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.prompts.wording import load_wording
+from lm_eval_stance.prompts.wording import SCHEMES, load_wording
 from tests.conftest import REAL_DATA
 
 WORDS = {
@@ -230,7 +229,7 @@ def test_for_among_other_capitals_is_no_answer(shout, form):
 @pytest.mark.parametrize("words", [FOR_AGAINST, SUPPORTS_DENIES])
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_an_echo_of_our_prompt_is_no_answer_wherever_it_is_cut_off(words, scheme):
-    renderer, step = Renderer(load_wording(), "entity", words), SCHEMES[scheme][-1]
+    renderer, step = Renderer(load_wording(), "entity", words), load_wording().steps_of(scheme)[-1]
     earlier = dict.fromkeys(step.reads, "Hm.")
     prompt = renderer.render(step, renderer.free_texts(step, Post("Hello", "Trams"), earlier))
     echoes = [line[:end] for line in prompt.splitlines() for end in range(len(line) + 1)]

@@ -3,16 +3,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lm_eval_stance import StanceError
-from lm_eval_stance.core.posts import Post, Row
+from lm_eval_stance.core.posts import Post, Row, join_thread
 from lm_eval_stance.core.stances import FOR_AGAINST
+from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.predictors.nli import texts_for
 from lm_eval_stance.prompts.fitting import fit_prompt
 from lm_eval_stance.prompts.render import Renderer
-from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.wording import load_wording
 
 SHOWN = [Row(str(n), f"Shown {n}", "Trams", "", "agree") for n in range(5)]
 RENDERER = Renderer(load_wording(), "entity", FOR_AGAINST, SHOWN)
-FSP, JUDGE = SCHEMES["fsp"][0], SCHEMES["coda"][-1]
+FSP, JUDGE = load_wording().steps_of("fsp")[0], load_wording().steps_of("coda")[-1]
 
 
 def fit(step, texts, characters):
@@ -51,3 +52,19 @@ def test_the_longest_text_is_cut_first_and_the_instruction_never(lengths, charac
 def test_a_window_too_small_for_the_instruction_is_refused(post):
     with pytest.raises(StanceError, match="window is too small"):
         fit(FSP, RENDERER.free_texts(FSP, Post(post, "Trams"), {}), 100)
+
+
+def test_a_thread_is_shortened_from_its_root_and_keeps_the_parent():
+    (step,) = load_wording().steps_of("context_analyze")
+    thread = ["1" * 100, "2" * 100, "3" * 100]
+    post = Post("4" * 90, "Trams", join_thread(thread))
+    texts, kept = RENDERER.free_texts(step, post, {}), set()
+    whole = len(RENDERER.render(step, texts))
+    for characters in range(whole, whole - 300, -10):
+        prompt, shortened = fit(step, texts, characters)
+        assert shortened == (characters < whole) and "3" * 40 in prompt
+        assert "4" * 90 in prompt or "2" not in prompt
+        kept.add("".join(digit for digit in "123" if digit in prompt))
+    assert kept == {"123", "23", "3"}
+    premise, _ = texts_for(post, Method("nli"))  # which is cut from its end
+    assert [premise.index(digit) for digit in "4321"] == sorted(map(premise.index, "4321"))

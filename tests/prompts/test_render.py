@@ -6,10 +6,11 @@ from transformers import AutoTokenizer
 from lm_eval_stance.core.posts import Post, Row
 from lm_eval_stance.core.stances import SUPPORTS_DENIES
 from lm_eval_stance.prompts.render import Renderer
-from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.text import defuser, tidy
 from lm_eval_stance.prompts.wording import load_wording
 
+SCHEMES = load_wording().schemes
+HIDING = {"task_only", "task_definition", "linguist", "user"}  # the target
 STEPS = {step.name: step for scheme in SCHEMES.values() for step in scheme}
 DEMONSTRATIONS = [Row("1", "Shown &amp; told", "Tides", "Parent", "disagree")]
 RENDERER = Renderer(load_wording(), "rumor", SUPPORTS_DENIES, DEMONSTRATIONS, ["</s>"])
@@ -23,8 +24,8 @@ def render(step, post, earlier="Earlier"):
 def test_a_step_shows_the_post_and_the_target_only_with_its_context(step):
     prompt = render(step, Post("POST", "TARGET", "CONTEXT"))
     assert "\nstatement: POST\n" in prompt
-    assert ("rumor: TARGET\ncontext: CONTEXT\n" in prompt) == step.shows_target
-    assert ("TARGET" in prompt or "CONTEXT" in prompt) == step.shows_target
+    assert ("rumor: TARGET\ncontext: CONTEXT\n" in prompt) == (step.name not in HIDING)
+    assert ("TARGET" in prompt or "CONTEXT" in prompt) == (step.name not in HIDING)
     assert ("statement: Shown & told\nstance: denies" in prompt) == step.shows_demonstrations
     assert "TARGET\ncontext" not in render(step, Post("POST", "TARGET"))
 

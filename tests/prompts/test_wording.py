@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -10,10 +12,7 @@ TEXT = DEFAULT_WORDING.read_text(encoding="utf-8")
 def edited(tmp_path, section, name, value):
     content = yaml.safe_load(TEXT)
     part = content[section] if section else content
-    if value is None:
-        del part[name]
-    else:
-        part[name] = value
+    part[name] = value
     path = tmp_path / "wording.yaml"
     path.write_text(yaml.safe_dump(content))
     return path
@@ -22,10 +21,10 @@ def edited(tmp_path, section, name, value):
 @pytest.mark.parametrize(
     ("section", "name", "value", "message"),
     [
-        (None, "format_version", 3, "format_version must be 1 or 2"),
-        (None, "template", {}, "cannot have 'template'"),
-        (None, "templates", ["a"], "templates must be a mapping"),
-        ("templates", "judge", None, "templates lacks 'judge'"),
+        (None, "format_version", 4, "format_version is 4"),
+        (None, "template", {}, "did you mean 'templates'"),
+        (None, "templates", ["a"], "templates is .* dictionary"),
+        ("templates", "jury", "{statement}", "templates cannot have 'jury'"),
         ("templates", "task_only", "No post.", "task_only lacks 'statement'"),
         ("templates", "task_only", "{statement} {target}", "cannot have 'target'"),
         ("templates", "task_only", "{statement} {answer}", "cannot have 'answer'"),
@@ -33,7 +32,7 @@ def edited(tmp_path, section, name, value):
         ("templates", "task_only", "{statement!r}", "not a plain placeholder"),
         ("templates", "task_only", "{statement} {", "literal brace"),
         ("templates", "task_only", "{{statement}}", "lacks 'statement'"),
-        ("templates", "task_only", {"statement": None}, "must be text"),
+        ("templates", "task_only", {"statement": None}, "task_only is .* string"),
         ("templates", "conclusion", "{fields}", "lacks 'reasoning'"),
         ("templates", "expert", "{target}\n{context} {statement}", "its own line"),
         ("phrases", "statement", "x", "name of a placeholder"),
@@ -69,3 +68,23 @@ def test_the_hash_follows_the_words_not_how_they_were_saved(tmp_path, encoding):
     assert wording_hash(load_wording(path)) == wording_hash(load_wording())
     changed = load_wording(edited(tmp_path, "phrases", "definition", "Other."))
     assert wording_hash(changed) != wording_hash(load_wording())
+
+
+@pytest.mark.parametrize(
+    ("section", "name", "value"),
+    [
+        ("phrases", "definition", "Other."),
+        ("templates", "task_only", "{statement} {choices}?"),
+        ("subjects", "entity", {"one": "it", "many": "them"}),
+        ("hypotheses", "claim", {"agree": "Yes {target}", "disagree": "No {target}"}),
+    ],
+)
+def test_a_file_need_only_hold_what_it_changes(tmp_path, section, name, value):
+    (tmp_path / "short.yaml").write_text(yaml.safe_dump({section: {name: value}}))
+    short = load_wording(tmp_path / "short.yaml")
+    assert short == load_wording(edited(tmp_path, section, name, value)) != load_wording()
+
+
+def test_stored_jobs_still_know_the_default_wording():
+    side_file = Path(__file__).parents[1] / "stored/0.4.0/tuned.csv.stance.json"
+    assert wording_hash(load_wording()) in side_file.read_text()
