@@ -16,6 +16,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("--output", type=options.path, default=Path("runs"), metavar="FOLDER", help="default: runs")
     add("--limit", type=options.positive, metavar="N", help="score the rows that a sweep's would")
     add("--metadata", default="{}", metavar="JSON", help="as in lm_eval, for the custom dataset")
+    add("--study", metavar="FILE", help="if the dataset is one of your own")
     add("--label-column", metavar="NAME", help="the answers (default: stance, label or prediction)")
     add("--text-column", metavar="NAME", help="needed if there is no id column")
     add("--target-column", metavar="NAME")
@@ -29,13 +30,14 @@ def _score(arguments: Namespace) -> None:
     from lm_eval_stance.evaluation.settings import TaskSettings
     from lm_eval_stance.tables.settings import TableSettings
 
+    study = {"stance_study": arguments.study} if arguments.study else {}
     print(
         score_file(
             arguments.file,
             TableSettings.among(vars(arguments)),
             arguments.name or arguments.file.stem,
             arguments.dataset,
-            TaskSettings(options.metadata(arguments.metadata), {}),
+            TaskSettings(options.metadata(arguments.metadata) | study, {}),
             arguments.limit,
             arguments.output,
         )

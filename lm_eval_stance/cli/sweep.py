@@ -36,6 +36,12 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     )
     add("--adapter", action=_AddAdapter, help="also run the last --model with this adapter")
     add("--tasks", nargs="+", action="extend", metavar="NAME", help="tasks, groups or tags")
+    add("--study", metavar="FILE", help="your own datasets and schemes (the default --tasks)")
+    add(
+        "--probe",
+        action="store_true",
+        help="also see how labels move under another target, and under harmless changes",
+    )
     add("--output", type=Path, default=Path("runs"), metavar="FOLDER", help="default: runs")
     add("--limit", type=options.positive, metavar="N", help="score N rows of each task")
     options.add_model_options(parser)
@@ -51,8 +57,9 @@ def _sweep(arguments: Namespace) -> None:
     from lm_eval_stance.evaluation.settings import TaskSettings
     from lm_eval_stance.evaluation.sweep import Sweep
     from lm_eval_stance.evaluation.sweep_plan import load_plan
+    from lm_eval_stance.evaluation.sweep_scores import describe_scores
     from lm_eval_stance.evaluation.sweep_size import describe_size
-    from lm_eval_stance.evaluation.task_names import expand
+    from lm_eval_stance.evaluation.task_names import TaskNames
 
     as_given: tuple[str, ...] = (
         "models",
@@ -62,7 +69,7 @@ def _sweep(arguments: Namespace) -> None:
         "batch_size",
         "device",
     )
-    as_given += ("server",)
+    as_given += ("server", "study", "probe")
     flags = {name: getattr(arguments, name) for name in as_given} | {
         "tasks": options.split_names(arguments.tasks or []),
         "model_args": parse_pairs(arguments.model_args) | quantizing(arguments.quantize),
@@ -71,23 +78,30 @@ def _sweep(arguments: Namespace) -> None:
         "label_map": arguments.label_map,
     }
     plan = load_plan(arguments.file, {name: value for name, value in flags.items() if value})
-    models, tasks = plan.specs(), expand(plan.tasks)
-    sweep = Sweep(
-        arguments.output.expanduser(), plan.limit, TaskSettings(plan.metadata, plan.gen_kwargs)
-    )
+    study = {"stance_study": plan.study} if plan.study else {}
+    settings = TaskSettings(plan.metadata | study, plan.gen_kwargs)
+    names = TaskNames(settings.study)
+    asked = [name.lower() for name in plan.tasks] or names.of_the_study
+    if not asked:
+        raise StanceError(f"{plan.study} has no datasets, so name some with --tasks.")
+    models, tasks = plan.specs(), names.expand(asked)
+    sweep = Sweep(arguments.output.expanduser(), plan.limit, settings, probe=plan.probe)
     if arguments.dry_run:
         print(describe_size(sweep, models, tasks))
         return
 
     outcomes = sweep.run(models, tasks)
+    groups = {name: names.groups[name] for name in asked if name in names.groups}
+    if scores := describe_scores(outcomes, groups):
+        print(f"{scores}\n")
     failures = defaultdict(list)
     for outcome in outcomes:
         if outcome.error:
             failures[outcome.model.label, outcome.error].append(outcome.task)
     if len(failures) == 1 and all(outcome.error and not outcome.results for outcome in outcomes):
         raise StanceError(str(outcomes[0].error))
-    for (model, error), names in failures.items():
-        failed = names[0] if len(names) == 1 else f"{len(names)} tasks"
+    for (model, error), own in failures.items():
+        failed = own[0] if len(own) == 1 else f"{len(own)} tasks"
         print(f"FAILED {model} on {failed}: {error}", file=sys.stderr)
     if failures:
         count = sum(map(len, failures.values()))

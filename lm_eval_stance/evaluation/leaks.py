@@ -1,6 +1,7 @@
 """Refuses to score a model on posts that it trained on, or in a setting it was not made for."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Row
@@ -11,6 +12,7 @@ from lm_eval_stance.datasets.splits import load_splits
 from lm_eval_stance.evaluation.settings import ALLOW_LEAK, ALLOW_MISMATCH
 from lm_eval_stance.evaluation.task import Task, logger
 
+_LANGUAGE_ROWS = 100
 _UNKNOWN = "its training data is unknown, so it may have seen these rows"
 
 
@@ -20,6 +22,8 @@ def check_leaks(name: str, task: Task, predictor: Predictor, *, warns: bool) -> 
     adapters = " + ".join(adapter.name for adapter in identity.adapters)
     who = f"the adapter {adapters}" if adapters else identity.model
     leaked = _leaked(rows, predictor)
+    if ALLOW_MISMATCH not in overrides:
+        _check_language(name, rows, predictor)
     if leaked and ALLOW_LEAK not in overrides:
         raise StanceError(
             f"{name} cannot score {who}, which trained on the posts of {leaked:,} of its "
@@ -37,6 +41,20 @@ def check_leaks(name: str, task: Task, predictor: Predictor, *, warns: bool) -> 
     return leaked
 
 
+def _check_language(name: str, rows: Sequence[Row], predictor: Predictor) -> None:
+    """The rows are shuffled, so the first ones speak for the rest."""
+    sample = rows[:_LANGUAGE_ROWS]
+    for language in dict.fromkeys(row.language for row in sample):
+        reasons = [predictor.cannot_read(row.post) for row in sample if row.language == language]
+        reason, _ = Counter(reasons).most_common(1)[0]
+        if reason:
+            raise StanceError(
+                f"{name} cannot score {predictor.identity.model}, which cannot read most of its "
+                f"{language and language + ' '}posts ({reason}). Use a multilingual model. "
+                + _override(ALLOW_MISMATCH)
+            )
+
+
 def _leaked(rows: Iterable[Row], predictor: Predictor) -> int:
     return sum(row.text in predictor.seen for row in rows)
 
@@ -47,7 +65,9 @@ def _clean_tasks(predictor: Predictor) -> str:
         f"stance_{name}_*"
         for name, dataset in DATASETS.items()
         # Data that is not here cannot be vouched for, and is not worth a download.
-        if name not in trained_on
+        if dataset.is_scored
+        and dataset.languages == ("en",)
+        and (name not in trained_on or dataset.has_training_split)
         and store.is_present(dataset)
         and not _leaked(load_splits(dataset).test, predictor)
     ]

@@ -4,7 +4,7 @@ import json
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.files import replacing, writing
 from lm_eval_stance.core.metrics import METRICS
+from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.prediction import Prediction, Predictor
 from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.evaluation import scoring
+from lm_eval_stance.evaluation.probes import Probed, ProbeResult
 from lm_eval_stance.evaluation.task import Tally, Task
 from lm_eval_stance.evaluation.task_names import TaskName
+from lm_eval_stance.prompts.schemes import shows_demonstrations
 
 
 class WrittenRun(NamedTuple):
@@ -36,6 +39,7 @@ def write_run(
     leaked: int,
     config: Mapping[str, Any],
     usage: Usage | None = None,
+    probed: Mapping[str, Probed] | None = None,
 ) -> WrittenRun:
     """`predictions` are for the task's first rows, and `config` is how the run was asked for."""
     identity, tally, key = predictor.identity, Tally.of(predictions), str(name)
@@ -49,9 +53,14 @@ def write_run(
         filters["calibrated"] = list(map(calibration.apply, predictions))
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-    scores = _write_samples(folder / f"samples_{key}_{stamp}.jsonl", task, filters)
-    shots = len(task.splits.fewshot) if name.scheme.startswith("fsp") else 0
-    metadata = task.metadata(predictor, tally, leaked, usage=usage)
+    scores = _write_samples(folder / f"samples_{key}_{stamp}.jsonl", task, filters, probed or {})
+    steps = task.settings.wording.schemes.get(predictor.record.scheme, ())
+    shots = len(task.splits.fewshot) if shows_demonstrations(steps) else 0
+    probes = {
+        probe: asdict(ProbeResult.of(task, predictions, own))
+        for probe, own in (probed or {}).items()
+    }
+    metadata = task.metadata(predictor, tally, leaked, usage=usage, probes=probes)
     results = {
         "results": {key: {"name": key, "alias": key, "sample_len": tally.rows, **scores}},
         "group_subtasks": {},
@@ -79,27 +88,41 @@ def write_run(
 
 
 def _write_samples(
-    path: Path, task: Task, filters: Mapping[str, Sequence[Prediction]]
+    path: Path,
+    task: Task,
+    filters: Mapping[str, Sequence[Prediction]],
+    probed: Mapping[str, Probed],
 ) -> dict[str, float | str]:
     """Gives the scores."""
-    scores = {}
+    scores, rows = {}, task.splits.test
     with replacing(path) as staged, staged.open("w", encoding="utf-8") as file:
         for filter_name, predictions in filters.items():
             values = []
-            for number, (row, found) in enumerate(zip(task.splits.test, predictions, strict=False)):
-                values.append(scoring.row_values(row.text, (row.label, found.stance)))
-                first = found.steps[:1]
-                sample = {
-                    "doc_id": number,
-                    "doc": asdict(row),
-                    "target": row.label,
-                    "arguments": {"gen_args_0": {"arg_0": first[0].prompt}} if first else {},
-                    "resps": [[step.output] for step in first if step.output is not None],
-                    "filtered_resps": [scoring.sample_record(found)],
-                    "filter": filter_name,
-                    "metrics": list(values[-1]),
-                }
-                file.write(json.dumps(sample | values[-1]) + "\n")
-            for metric, aggregate in scoring.aggregations(task.scorer).items():
-                scores[f"{metric},{filter_name}"] = aggregate([each[metric] for each in values])
+            for number, (row, found) in enumerate(zip(rows, predictions, strict=False)):
+                values.append(scoring.row_values(row.text, (row.label, found.stance), row.language))
+                file.write(_sample(number, row, found, filter_name, values[-1]))
+            for metric, aggregate in scoring.aggregations(task.scorer, task.languages).items():
+                if own := [each[metric] for each in values if metric in each]:
+                    scores[f"{metric},{filter_name}"] = aggregate(own)
+        for probe, changed in probed.items():
+            for number, (post, found) in changed.items():
+                row = replace(rows[number], text=post.text, target=post.target)
+                file.write(_sample(number, row, found, f"probe: {probe}", {}))
     return scores
+
+
+def _sample(
+    number: int, row: Row, found: Prediction, filter_name: str, values: dict[str, object]
+) -> str:
+    first = found.steps[:1]
+    sample = {
+        "doc_id": number,
+        "doc": row.doc,
+        "target": row.label,
+        "arguments": {"gen_args_0": {"arg_0": first[0].prompt}} if first else {},
+        "resps": [[step.output] for step in first if step.output is not None],
+        "filtered_resps": [scoring.sample_record(found)],
+        "filter": filter_name,
+        "metrics": list(values),
+    }
+    return json.dumps(sample | values) + "\n"

@@ -1,7 +1,8 @@
 """Predictions in the form of lm-eval's results: a record for each row, and the scores of all."""
 
 import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -38,13 +39,22 @@ def sample_record(prediction: Prediction) -> str:
     )
 
 
-def row_values(text: str, outcome: Outcome) -> dict[str, object]:
-    """What each of `aggregations` is given of one row."""
+def row_values(text: str, outcome: Outcome, language: str = "") -> dict[str, object]:
+    """What each of `aggregations` is given of one row. A language's metric gets only its own."""
     with_post = (outcome, content_hash(post_key(text))[:16])
-    return dict.fromkeys(METRICS, outcome) | {f"{name}_stderr": with_post for name in METRICS}
+    names = [*METRICS, f"macro_f1_{language}"] if language else METRICS
+    return dict.fromkeys(names, outcome) | {f"{name}_stderr": with_post for name in names}
 
 
-def aggregations(scorer: Scorer) -> dict[str, Callable[[Sequence[Any]], float | str]]:
+def language_metrics(scores: Iterable[str]) -> dict[str, str]:
+    """Among a result's keys, by language."""
+    found = (re.fullmatch(r"(macro_f1_([a-z]{2})),stance", key) for key in scores)
+    return {each[2]: each[1] for each in sorted(filter(None, found), key=lambda each: each[2])}
+
+
+def aggregations(
+    scorer: Scorer, languages: Sequence[str] = ()
+) -> dict[str, Callable[[Sequence[Any]], float | str]]:
     def score(metric: str, outcomes: Sequence[Outcome]) -> float:
         return scorer.score(metric, count_outcomes(outcomes))
 
@@ -52,9 +62,11 @@ def aggregations(scorer: Scorer) -> dict[str, Callable[[Sequence[Any]], float | 
         error = scorer.standard_error(metric, *zip(*rows, strict=True))
         return "N/A" if error is None else error
 
+    metrics = {name: name for name in METRICS}
+    metrics |= {f"macro_f1_{language}": "macro_f1" for language in languages}
     # lm-eval gives a custom aggregation no standard error, but takes one from a metric so named
     # that comes after it.
     return {
-        **{metric: partial(score, metric) for metric in METRICS},
-        **{f"{metric}_stderr": partial(standard_error, metric) for metric in METRICS},
+        **{name: partial(score, metric) for name, metric in metrics.items()},
+        **{f"{name}_stderr": partial(standard_error, metric) for name, metric in metrics.items()},
     }

@@ -8,12 +8,12 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.datasets.catalog import CUSTOM, find_dataset
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.datasets.gold_file import GoldFile
-from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
+from lm_eval_stance.evaluation.study import study_and_wording
 from lm_eval_stance.tables.settings import TableSettings
 
 RECORD_KEY = "stance_record"
 ALLOW_LEAK, ALLOW_MISMATCH = OVERRIDES = ("stance_allow_leak", "stance_allow_mismatch")
-_NAMES = ("wording", "answer_tokens", "reasoning_tokens", "file", *TableSettings.names())
+_NAMES = ("wording", "study", "answer_tokens", "reasoning_tokens", "file", *TableSettings.names())
 _KEYS = (*(f"stance_{name}" for name in _NAMES), *OVERRIDES)
 _BUDGET_ALIASES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 
@@ -29,7 +29,9 @@ class TaskSettings:
         if "max_length" in gen_kwargs:
             raise StanceError("max_length in --gen_kwargs counts the prompt too. Use max_gen_toks.")
         self.metadata, self.gen_kwargs = dict(metadata), dict(gen_kwargs)
-        self.wording = load_wording(Path(str(metadata.get("stance_wording", DEFAULT_WORDING))))
+        self.study, self.wording = study_and_wording(
+            metadata.get("stance_study"), metadata.get("stance_wording")
+        )
         self.overrides = [key for key in OVERRIDES if self._is_set(key)]
         self.answer_tokens = self._budget("stance_answer_tokens")
         self.reasoning_tokens = self._budget("stance_reasoning_tokens")
@@ -39,8 +41,13 @@ class TaskSettings:
         self.model_args = {k: value for k, value in metadata.items() if k not in not_the_models}
 
     def dataset(self, name: str) -> Dataset:
+        if self.study and name in self.study.dataset_names:
+            return self.study.dataset(name)
         if name != CUSTOM:
-            return find_dataset(name)
+            dataset = find_dataset(name)
+            if not dataset.is_scored:
+                raise StanceError(f"{dataset.name} is for training only, and has no task.")
+            return dataset
         if not self.metadata.get("stance_file"):
             raise StanceError(
                 """Custom tasks need your labelled file: --metadata '{"stance_file": "FILE"}'."""

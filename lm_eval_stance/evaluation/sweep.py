@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from lm_eval_stance.backends.processes import Processes
@@ -15,10 +16,12 @@ from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.files import check_writable_folder
 from lm_eval_stance.core.hashing import content_hash
-from lm_eval_stance.core.prediction import FAILED
+from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.prediction import FAILED, Prediction, Predictor
 from lm_eval_stance.core.records import TASK_VERSION
 from lm_eval_stance.datasets.splits import load_splits
 from lm_eval_stance.evaluation.leaks import check_leaks
+from lm_eval_stance.evaluation.probes import run_probes
 from lm_eval_stance.evaluation.result_files import write_run
 from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.evaluation.task import Task
@@ -26,7 +29,7 @@ from lm_eval_stance.evaluation.task_names import TaskName
 from lm_eval_stance.predictors.kinds import Factory, kind_of
 from lm_eval_stance.prompts.wording import wording_hash
 
-_JOB_KEY = "stance_job"
+_JOB_KEY, _PROBE_KEY = "stance_job", "stance_probe"
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,17 @@ class Outcome:
 
 
 class Sweep:
-    def __init__(self, output: Path, limit: int | None, settings: TaskSettings) -> None:
-        self.output, self.limit, self.settings = output, limit, settings
+    def __init__(
+        self, output: Path, limit: int | None, settings: TaskSettings, *, probe: bool = False
+    ) -> None:
+        self.output, self.limit, self.settings, self.probe = output, limit, settings, probe
         self._tasks: dict[str, Task] = {}
         self._finished: dict[str, Path] = {}
         for path in sorted(output.glob("[!.]*/results_*.json")):
             with suppress(OSError, ValueError, KeyError, TypeError):  # not ours, or not whole
-                self._finished[json.loads(path.read_bytes())["config"][_JOB_KEY]] = path
+                config = json.loads(path.read_bytes())["config"]
+                if config.get(_PROBE_KEY) or not probe:
+                    self._finished[config[_JOB_KEY]] = path
 
     def task(self, dataset_name: str) -> Task:
         if dataset_name not in self._tasks:
@@ -104,34 +111,53 @@ class Sweep:
     def _evaluate(
         self, make: Factory, model: ModelSpec, name: TaskName, processes: Processes, heading: str
     ) -> Outcome:
-        task, count, job = self.task(name.dataset), processes.count, self._job(model, name)
-        saved, is_whole = SavedReplies(self.output / f".{job[:16]}.replies"), False
+        saved = SavedReplies(self.output / f".{self._job(model, name)[:16]}.replies")
+        outcome = Outcome(model, name)
         try:
-            predictor = make(replace(task.method(name.scheme), saved_replies=saved))
+            method = replace(self.task(name.dataset).method(name.scheme), saved_replies=saved)
+            predictor = make(method)
             _say(heading)
-            leaked = check_leaks(str(name), task, predictor, warns=processes.is_main)
-            posts = [row.post for row in task.splits.test[: self.limit]]
-            shares = processes.gather(predictor.predict(posts[processes.rank :: count]))
-            if not processes.is_main:
-                return Outcome(model, name)
-            predictions = [shares[row % count][row // count] for row in range(len(posts))]
-            failed, usage = sum(each.status == FAILED for each in predictions), saved.usage()
-            config = {"model_args": model.model_args, "gen_kwargs": self.settings.gen_kwargs}
-            asked = {"limit": self.limit, "batch_size": model.batch_size, "device": model.device}
-            asked |= {_JOB_KEY: None if failed else job}
-            written = write_run(
-                self.output,
-                name,
-                task,
-                predictor,
-                predictions,
-                leaked=leaked,
-                config=config | asked,
-                usage=usage,
-            )
-            is_whole = not failed
+            outcome = self._score(predictor, model, name, processes, saved)
         finally:
-            saved.close(keep=not is_whole)
+            saved.close(keep=outcome.results is None or outcome.error is not None)
+        return outcome
+
+    def _score(
+        self,
+        predictor: Predictor,
+        model: ModelSpec,
+        name: TaskName,
+        processes: Processes,
+        saved: SavedReplies,
+    ) -> Outcome:
+        task, predict = self.task(name.dataset), partial(_shared_out, predictor, processes)
+        leaked = check_leaks(str(name), task, predictor, warns=processes.is_main)
+        posts = [row.post for row in task.splits.test[: self.limit]]
+        predictions = predict(posts)
+        probed = run_probes(task, posts, predict) if self.probe else {}
+        if not processes.is_main:
+            return Outcome(model, name)
+        failed, usage = sum(each.status == FAILED for each in predictions), saved.usage()
+        config = {
+            "model_args": model.model_args,
+            "gen_kwargs": self.settings.gen_kwargs,
+            "limit": self.limit,
+            "batch_size": model.batch_size,
+            "device": model.device,
+            _JOB_KEY: None if failed else self._job(model, name),
+            _PROBE_KEY: self.probe,
+        }
+        written = write_run(
+            self.output,
+            name,
+            task,
+            predictor,
+            predictions,
+            leaked=leaked,
+            config=config,
+            usage=usage,
+            probed=probed,
+        )
         if usage:
             _say(f"{model.label}: {name} took {usage}")
         error = f"The server failed on {failed:,} rows, which count as wrong." if failed else None
@@ -142,8 +168,17 @@ class Sweep:
         task, settings = self.task(name.dataset), self.settings
         metadata = settings.metadata | {"stance_wording": wording_hash(settings.wording)}
         scored = len(task.splits.test[: self.limit])
+        metadata["stance_study"] = settings.wording.scheme_hash(name.scheme)
         facts = [str(name), TASK_VERSION, task.data_hash, scored, metadata, settings.gen_kwargs]
         return content_hash([model.fingerprint, *facts, settings.wording.hypotheses_hash])
+
+
+def _shared_out(
+    predictor: Predictor, processes: Processes, posts: Sequence[Post]
+) -> list[Prediction]:
+    count = processes.count
+    shares = processes.gather(predictor.predict(posts[processes.rank :: count]))
+    return [shares[row % count][row // count] for row in range(len(posts))]
 
 
 def _say(message: str) -> None:

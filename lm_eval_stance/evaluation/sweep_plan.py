@@ -53,6 +53,8 @@ class Plan(Settings):
         list[Annotated[PlannedModel, BeforeValidator(_named)]], BeforeValidator(_listed)
     ] = []
     tasks: Names = []
+    study: str | None = None
+    probe: bool = False
     limit: PositiveInt | None = None
     server: str | None = None
     backend: str = "hf"
@@ -93,6 +95,6 @@ def load_plan(name: str | None, flags: dict[str, Any]) -> Plan:
     for key, value in flags.items():
         kept[key] = kept[key] | value if isinstance(value, dict) else value
     plan = validated(Plan, kept, "these options")
-    if not plan.models or not plan.tasks:
+    if not plan.models or not (plan.tasks or plan.study):
         raise StanceError("A sweep needs models and tasks: give --model and --tasks, or a file.")
     return plan

@@ -16,6 +16,8 @@ def describe_size(sweep: Sweep, models: Sequence[ModelSpec], names: Sequence[Tas
         f"\nTokens are counted on up to {SAMPLE_ROWS} rows a task. A range covers the earlier "
         f"outputs that later steps are shown. {THINKING_NOTE}"
     ]
+    if sweep.probe:
+        notes[0] += " The probes take up to four times as much again."
     for model in models:
         status, sizer, size = sweep.status(model, names), Sizer(model), Size()
         pending = [name for name, results in status.items() if not results]

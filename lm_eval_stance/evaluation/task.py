@@ -2,18 +2,20 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Self
 
+from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.metrics import Scorer
+from lm_eval_stance.core.posts import rows_hash
 from lm_eval_stance.core.prediction import GAPS, Prediction, Predictor
 from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.datasets.dataset import Dataset
-from lm_eval_stance.datasets.splits import Splits, data_hash, training_rows
+from lm_eval_stance.datasets.splits import Splits, baseline_rows, data_hash, training_split
 from lm_eval_stance.evaluation.settings import RECORD_KEY, TaskSettings
 from lm_eval_stance.predictors.method import Method
 
@@ -95,17 +97,28 @@ class Task:
 
     @cached_property
     def data_hash(self) -> str:
+        dataset, study = self.dataset, self.settings.study
+        if study and dataset.name in study.dataset_names:
+            # Its name alone does not say how it is asked, or what a baseline learns from.
+            asked = [*dataset.offered_words.stances, dataset.target_field]
+            return content_hash([data_hash(self.splits), asked, rows_hash(training_split(dataset))])
         return data_hash(self.splits)
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """Those that get a score of their own."""
+        return self.dataset.languages if len(self.dataset.languages) > 1 else ()
 
     def method(self, scheme: str) -> Method:
         return Method(
             scheme,
-            self.dataset.words,
+            self.dataset.offered_words,
             self.dataset.target_field,
             self.settings.wording,
             self.splits.fewshot,
-            training_rows(self.dataset.training_set, self.splits.test),
-            cross_validated=not self.dataset.training_set,
+            baseline_rows(self.dataset, self.splits.test),
+            cross_validated=not self.dataset.has_training_split,
+            labeller_saw=self.dataset.labeller_saw,
             answer_tokens=self.settings.answer_tokens,
             reasoning_tokens=self.settings.reasoning_tokens,
             gen_kwargs=self.settings.decoding,
@@ -118,6 +131,7 @@ class Task:
         leaked: int,
         samples_hash: str | None = None,
         usage: Usage | None = None,
+        probes: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """What a result file holds under the task's name."""
         identity = asdict(predictor.identity)
@@ -132,6 +146,7 @@ class Task:
             "leaked_rows": leaked,
             "overrides": self.settings.overrides,
             "usage": usage and asdict(usage),
+            "probes": probes or {},
         }
         record |= identity | asdict(predictor.record) | asdict(tally)
         metadata = dict(without_secrets(self.settings.metadata))

@@ -4,6 +4,7 @@ import inspect
 import json
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lm_eval.api.filter import FilterEnsemble
@@ -23,11 +24,11 @@ from lm_eval_stance.datasets.splits import load_splits, to_dataset_dict
 from lm_eval_stance.evaluation import scoring
 from lm_eval_stance.evaluation.leaks import check_leaks
 from lm_eval_stance.evaluation.settings import TaskSettings
-from lm_eval_stance.evaluation.task import Task
+from lm_eval_stance.evaluation.task import Task, logger
 from lm_eval_stance.harness.filters import TaskRun
 from lm_eval_stance.harness.plugin import version_problem
 from lm_eval_stance.predictors.prompted import PromptedPredictor
-from lm_eval_stance.prompts.schemes import steps_of
+from lm_eval_stance.prompts.schemes import shows_demonstrations
 
 if TYPE_CHECKING:
     from lm_eval_stance.backends.server.harness_model import HarnessServedModel
@@ -37,7 +38,7 @@ _UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")
 
 
 class StanceTask(ConfigurableTask):  # type: ignore[misc]
-    """Takes two keys of its own, `scheme` and `likelihood`, and the dataset from `dataset_name`."""
+    """Its own keys are `scheme`, `likelihood` and `study`. The dataset is `dataset_name`."""
 
     def __init__(self, config: dict[str, Any]) -> None:
         if problem := version_problem():
@@ -48,20 +49,37 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
                 f"Stance tasks take their prompts from stance_wording, not {unused[0]}."
             )
         self._scheme = config.pop("scheme") + ("_ll" if config.pop("likelihood", False) else "")
+        if study := config.pop("study", None):
+            file = Path(config["metadata"]["config_source"]).parent / study
+            config["metadata"] = config["metadata"] | {"stance_study": str(file.resolve())}
         settings = TaskSettings(config["metadata"], {})
+        self._steps = settings.wording.steps_of(self._scheme)
         dataset = settings.dataset(config["dataset_name"])
         self._task = Task(dataset, load_splits(dataset), settings)
         self._run: TaskRun | None = None
         self._saved_replies = SavedReplies()
-        super().__init__(config=config | {"metadata": without_secrets(config["metadata"])})
+        shots = len(self._task.splits.fewshot) if shows_demonstrations(self._steps) else 0
+        own = {"metadata": without_secrets(config["metadata"]), "num_fewshot": shots}
+        super().__init__(config=config | own)
 
     def download(self, *_args: Any, **_kwargs: Any) -> None:
-        self.dataset = to_dataset_dict(self._task.splits)
+        self.dataset = to_dataset_dict(
+            test=self._task.splits.test, fewshot=self._task.splits.fewshot
+        )
+
+    def set_config(self, key: str, value: Any, update: bool = False) -> None:
+        """`--num_fewshot` is for the other benchmarks in a run."""
+        if key != "num_fewshot":
+            super().set_config(key, value, update)
+        elif value != self.config.num_fewshot:
+            logger.warning(
+                f"{self.task_name} keeps its own {self.config.num_fewshot} demonstrations."
+            )
 
     def doc_to_text(self, doc: dict[str, Any], *_args: Any) -> str:
         """The first step's prompt, before anything that depends on the model."""
         renderer = self._task.method(self._scheme).renderer()
-        return renderer.first_prompt(steps_of(self._scheme), _row(doc).post)
+        return renderer.first_prompt(self._steps, _row(doc).post)
 
     def doc_iterator(self, *, samples: list[int] | None = None, **kwargs: Any) -> Any:
         # lm-eval searches `samples` for every row.
@@ -78,7 +96,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         chat_template: Any = None,
         **_unused: Any,  # among them `cache_requests`, whose key ignores our settings
     ) -> None:
-        self._check_shots()
+        self._check_repeats()
         self._check_rows(limit, samples, world_size)
         if isinstance(samples, list):
             # In place: lm-eval takes the rows in order, but numbers them by this list.
@@ -120,13 +138,18 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
     def process_results(self, doc: dict[str, Any], results: list[str]) -> dict[str, Any]:
         if "bypass" in self._metric_fn_list:  # --predict_only
             return {"bypass": None}
-        return scoring.row_values(doc["text"], (doc["label"], json.loads(results[0])["label"]))
+        outcome = doc["label"], json.loads(results[0])["label"]
+        return scoring.row_values(doc["text"], outcome, doc.get("language", ""))
 
     def aggregation(self) -> dict[str, Any]:
-        return {**super().aggregation(), **scoring.aggregations(self._task.scorer)}
+        return {
+            **super().aggregation(),
+            **scoring.aggregations(self._task.scorer, self._task.languages),
+        }
 
     def higher_is_better(self) -> dict[str, bool]:
-        return {**super().higher_is_better(), **dict.fromkeys(METRICS, True)}
+        by_language = [f"macro_f1_{language}" for language in self._task.languages]
+        return {**super().higher_is_better(), **dict.fromkeys((*METRICS, *by_language), True)}
 
     def _model(self, lm: LM, chat: Chat) -> "HarnessModel | HarnessServedModel":
         spec, decoding = (
@@ -142,14 +165,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             lm, chat, spec, self._saved_replies, gen_kwargs=decoding
         )
 
-    def _check_shots(self) -> None:
-        shows_any = any(step.shows_demonstrations for step in steps_of(self._scheme))
-        shots = len(self._task.splits.fewshot) if shows_any else 0
-        if self.config.num_fewshot not in (None, shots):
-            raise StanceError(
-                f"{self.task_name} always shows {shots} demonstrations, and cannot show "
-                f"{self.config.num_fewshot}. Drop --num_fewshot: fsp is the few-shot scheme."
-            )
+    def _check_repeats(self) -> None:
         if self.config.repeats != 1:
             raise StanceError(f"{self.task_name} reads one answer a row. Set repeats to 1.")
 
@@ -166,7 +182,9 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
 
 
 def _row(doc: dict[str, Any]) -> Row:
-    return Row(doc["id"], doc["text"], doc["target"], doc["context"], doc["label"])
+    return Row(
+        doc["id"], doc["text"], doc["target"], doc["context"], doc["label"], doc.get("language", "")
+    )
 
 
 def _running_lm() -> LM:

@@ -4,4 +4,3 @@ task: stance_covid_fsp
 tag: [stance_covid, stance]
 dataset_name: covid
 scheme: fsp
-num_fewshot: 5

@@ -4,6 +4,5 @@ task: stance_covid_fsp_ll
 tag: [stance_covid_ll, stance_ll]
 dataset_name: covid
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

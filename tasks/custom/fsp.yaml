@@ -4,4 +4,3 @@ task: stance_custom_fsp
 tag: [stance_custom]
 dataset_name: custom
 scheme: fsp
-num_fewshot: 5

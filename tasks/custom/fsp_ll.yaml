@@ -4,6 +4,5 @@ task: stance_custom_fsp_ll
 tag: [stance_custom_ll]
 dataset_name: custom
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

@@ -4,4 +4,3 @@ task: stance_demo_fsp
 tag: [stance_demo]
 dataset_name: demo
 scheme: fsp
-num_fewshot: 5

@@ -4,6 +4,5 @@ task: stance_demo_fsp_ll
 tag: [stance_demo_ll]
 dataset_name: demo
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

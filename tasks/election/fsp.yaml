@@ -4,4 +4,3 @@ task: stance_election_fsp
 tag: [stance_election, stance]
 dataset_name: election
 scheme: fsp
-num_fewshot: 5

@@ -4,6 +4,5 @@ task: stance_election_fsp_ll
 tag: [stance_election_ll, stance_ll]
 dataset_name: election
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

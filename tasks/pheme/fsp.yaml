@@ -4,4 +4,3 @@ task: stance_pheme_fsp
 tag: [stance_pheme, stance]
 dataset_name: pheme
 scheme: fsp
-num_fewshot: 5

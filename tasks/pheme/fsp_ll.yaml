@@ -4,6 +4,5 @@ task: stance_pheme_fsp_ll
 tag: [stance_pheme_ll, stance_ll]
 dataset_name: pheme
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

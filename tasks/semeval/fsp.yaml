@@ -4,4 +4,3 @@ task: stance_semeval_fsp
 tag: [stance_semeval, stance]
 dataset_name: semeval
 scheme: fsp
-num_fewshot: 5

@@ -4,6 +4,5 @@ task: stance_semeval_fsp_ll
 tag: [stance_semeval_ll, stance_ll]
 dataset_name: semeval
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

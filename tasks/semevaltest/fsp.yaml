@@ -4,4 +4,3 @@ task: stance_semevaltest_fsp
 tag: [stance_semevaltest]
 dataset_name: semevaltest
 scheme: fsp
-num_fewshot: 5

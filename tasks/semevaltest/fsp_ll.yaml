@@ -4,6 +4,5 @@ task: stance_semevaltest_fsp_ll
 tag: [stance_semevaltest_ll]
 dataset_name: semevaltest
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

@@ -4,4 +4,3 @@ task: stance_srq_fsp
 tag: [stance_srq, stance]
 dataset_name: srq
 scheme: fsp
-num_fewshot: 5

@@ -4,6 +4,5 @@ task: stance_srq_fsp_ll
 tag: [stance_srq_ll, stance_ll]
 dataset_name: srq
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

@@ -4,4 +4,3 @@ task: stance_wtwt_fsp
 tag: [stance_wtwt, stance]
 dataset_name: wtwt
 scheme: fsp
-num_fewshot: 5

@@ -4,6 +4,5 @@ task: stance_wtwt_fsp_ll
 tag: [stance_wtwt_ll, stance_ll]
 dataset_name: wtwt
 scheme: fsp
-num_fewshot: 5
 output_type: loglikelihood
 generation_kwargs: null

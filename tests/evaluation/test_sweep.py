@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from lm_eval_stance.evaluation.sweep_plan import load_plan
-from lm_eval_stance.evaluation.task_names import expand
+from lm_eval_stance.evaluation.task_names import TaskNames
 from lm_eval_stance.predictors import prompted
 from tests import tiny_models
 from tests.support import changed, evaluate, task_record
@@ -126,8 +126,8 @@ def test_a_dry_run_counts_what_a_run_then_sends(stance, scripted, tiny_llama, tm
 
 def test_the_papers_sweep_is_ten_models_on_42_tasks():
     plan = load_plan("paper", {"limit": 5})
-    assert (len(plan.specs()), len(expand(plan.tasks)), plan.limit) == (10, 42, 5)
-    assert len(expand(["stance_fsp", "stance_*_fsp"])) == 8
+    assert (len(plan.specs()), len(TaskNames().expand(plan.tasks)), plan.limit) == (10, 42, 5)
+    assert len(TaskNames().expand(["stance_fsp", "stance_*_fsp"])) == 16
 
 
 KILLED_RUN = """

@@ -13,8 +13,7 @@ from lm_eval_stance import StanceError, load_dataset
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.datasets import catalog
-from lm_eval_stance.prompts.schemes import SCHEMES
-from lm_eval_stance.prompts.wording import DEFAULT_WORDING
+from lm_eval_stance.prompts.wording import DEFAULT_WORDING, SCHEMES
 from tests.core.test_metrics import reference
 from tests.support import (
     ScriptedLM,
@@ -121,8 +120,6 @@ def test_a_newline_ends_no_answer_but_a_new_example_does(output, label):
 @pytest.mark.parametrize(
     ("task", "options", "message"),
     [
-        ("cot", {"num_fewshot": 3}, "Drop --num_fewshot"),
-        ("fsp", {"num_fewshot": 0}, "always shows 5"),
         ("fsp", {"metadata": {"stance_wordings": "x"}}, "Unknown --metadata key"),
         ("fsp", {"metadata": {"stance_wording": "absent.yaml"}}, "wording file absent.yaml"),
         ("fsp", {"metadata": {"stance_answer_tokens": 0}}, "whole number"),

@@ -1,15 +1,13 @@
-import runpy
-
 from lm_eval_stance.core.records import TASK_VERSION
-from lm_eval_stance.evaluation.task_names import expand, tags
+from lm_eval_stance.evaluation.task_names import TaskNames
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
-from lm_eval_stance.prompts.schemes import SCHEMES
+from lm_eval_stance.harness.task_files import our_files
+from lm_eval_stance.prompts.wording import SCHEMES
 from tests.support import ScriptedLM, evaluate, samples, task_manager
 
 
 def test_the_task_files_are_up_to_date():
-    expected = runpy.run_path(str(TASKS_FOLDER / "generate.py"))["files"]()
-    assert {path: path.read_text() for path in TASKS_FOLDER.glob("*/*.yaml")} == expected
+    assert {path: path.read_text() for path in TASKS_FOLDER.glob("*/*.yaml")} == our_files()
 
 
 def test_tags_and_groups():
@@ -33,6 +31,6 @@ def test_every_task_runs_and_a_datasets_tasks_score_the_same_rows(real_data):
 
 def test_lm_eval_and_sweeps_agree_on_the_names_and_the_version():
     manager = task_manager()
-    assert set(manager.all_subtasks) == set(map(str, expand(["*", "*custom*"])))
-    assert set(manager.all_tags) == tags().keys()
+    assert set(manager.all_subtasks) == set(map(str, TaskNames().expand(["*", "*custom*"])))
+    assert set(manager.all_tags) == TaskNames().tags.keys()
     assert manager.task_index["stance_demo_fsp"].cfg["metadata"]["version"] == TASK_VERSION

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_covidstance_cot_ll
+tag: [stance_covidstance_ll]
+dataset_name: covidstance
+scheme: cot

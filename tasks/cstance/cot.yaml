@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_cstance_cot
+tag: [stance_cstance]
+dataset_name: cstance
+scheme: cot

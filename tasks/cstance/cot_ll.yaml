@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_cstance_cot_ll
+tag: [stance_cstance_ll]
+dataset_name: cstance
+scheme: cot

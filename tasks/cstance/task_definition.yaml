@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_cstance_task_definition
+tag: [stance_cstance]
+dataset_name: cstance
+scheme: task_definition

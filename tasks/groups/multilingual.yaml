@@ -1,0 +1,10 @@
+# Written by tasks/generate.py.
+group: stance_multilingual
+task: [stance_xstance_context_analyze, stance_cstance_context_analyze]
+aggregate_metric_list:
+- {metric: macro_f1, weight_by_size: false}
+- {metric: macro_f1_paper, weight_by_size: false}
+- {metric: f_avg, weight_by_size: false}
+- {metric: acc, weight_by_size: false}
+- {metric: valid_rate, weight_by_size: false}
+metadata: {version: 4}

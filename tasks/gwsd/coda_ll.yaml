@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_gwsd_coda_ll
+tag: [stance_gwsd_ll]
+dataset_name: gwsd
+scheme: coda

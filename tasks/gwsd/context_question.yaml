@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_gwsd_context_question
+tag: [stance_gwsd]
+dataset_name: gwsd
+scheme: context_question

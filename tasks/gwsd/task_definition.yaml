@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_gwsd_task_definition
+tag: [stance_gwsd]
+dataset_name: gwsd
+scheme: task_definition

@@ -1,0 +1,8 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_gwsd_task_definition_ll
+tag: [stance_gwsd_ll]
+dataset_name: gwsd
+scheme: task_definition
+output_type: loglikelihood
+generation_kwargs: null

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_mtcsd_coda
+tag: [stance_mtcsd]
+dataset_name: mtcsd
+scheme: coda

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_mtcsd_coda_ll
+tag: [stance_mtcsd_ll]
+dataset_name: mtcsd
+scheme: coda

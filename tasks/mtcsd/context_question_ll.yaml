@@ -1,0 +1,8 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_mtcsd_context_question_ll
+tag: [stance_mtcsd_ll]
+dataset_name: mtcsd
+scheme: context_question
+output_type: loglikelihood
+generation_kwargs: null

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_mtcsd_task_only
+tag: [stance_mtcsd]
+dataset_name: mtcsd
+scheme: task_only

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_perspectrum_coda_ll
+tag: [stance_perspectrum_ll]
+dataset_name: perspectrum
+scheme: coda

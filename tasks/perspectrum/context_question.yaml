@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_perspectrum_context_question
+tag: [stance_perspectrum]
+dataset_name: perspectrum
+scheme: context_question

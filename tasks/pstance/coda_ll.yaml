@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_pstance_coda_ll
+tag: [stance_pstance_ll]
+dataset_name: pstance
+scheme: coda

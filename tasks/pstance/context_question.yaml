@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_pstance_context_question
+tag: [stance_pstance]
+dataset_name: pstance
+scheme: context_question

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_pstance_cot
+tag: [stance_pstance]
+dataset_name: pstance
+scheme: cot

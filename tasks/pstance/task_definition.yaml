@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_pstance_task_definition
+tag: [stance_pstance]
+dataset_name: pstance
+scheme: task_definition

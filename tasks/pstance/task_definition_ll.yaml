@@ -1,0 +1,8 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_pstance_task_definition_ll
+tag: [stance_pstance_ll]
+dataset_name: pstance
+scheme: task_definition
+output_type: loglikelihood
+generation_kwargs: null

@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_quick_mtcsd
+tag: []
+dataset_name: quick_mtcsd
+scheme: context_analyze

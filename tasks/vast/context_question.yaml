@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_vast_context_question
+tag: [stance_vast]
+dataset_name: vast
+scheme: context_question

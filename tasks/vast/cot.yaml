@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_vast_cot
+tag: [stance_vast]
+dataset_name: vast
+scheme: cot

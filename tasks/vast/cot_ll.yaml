@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_vast_cot_ll
+tag: [stance_vast_ll]
+dataset_name: vast
+scheme: cot

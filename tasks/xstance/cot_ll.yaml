@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_likelihood_yaml
+task: stance_xstance_cot_ll
+tag: [stance_xstance_ll]
+dataset_name: xstance
+scheme: cot

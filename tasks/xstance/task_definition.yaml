@@ -1,0 +1,6 @@
+# Written by tasks/generate.py.
+include: ../_generate_yaml
+task: stance_xstance_task_definition
+tag: [stance_xstance]
+dataset_name: xstance
+scheme: task_definition
