@@ -8,6 +8,7 @@ from statistics import fmean
 
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.demo import DEMO
+from lm_eval_stance.datasets.quick import QUICK_PARTS
 from lm_eval_stance.prompts.wording import load_wording, wording_hash
 from lm_eval_stance.report.runs import Entry, Run
 
@@ -77,19 +78,25 @@ def make_boards(runs: Sequence[Run]) -> tuple[list[Board], list[str]]:
         if newer is not run:
             replaced.append(f"{run.source}: {run.dataset} {run.variant} is newer in {newer.source}")
 
-    default_wording, boards = wording_hash(load_wording()), []
+    boards = []
     for (rows, version, wording), kept in sorted_runs.items():
-        worded = "default wording" if wording == default_wording else f"wording {wording[:7]}"
-        title = f"{rows}; task version {version}; {worded}"
+        title = f"{rows}; task version {version}; {wording_name(wording)}"
         if any(run.scorer.silence_is_neutral for run in kept.values()):
             title += "; no answer counts as neutral"
         boards.append(Board(title, _columns(list(kept.values()))))
     return sorted(boards, key=lambda board: (-len(board.runs), board.title)), replaced
 
 
+def wording_name(its_hash: str) -> str:
+    is_default = its_hash == wording_hash(load_wording())
+    return "default wording" if is_default else f"wording {its_hash[:7]}"
+
+
 def _which_rows(run: Run, limit_cut_others: bool) -> str:
     if run.chosen_rows and run.rows < run.all_rows:
         return f"Rows chosen with --samples ({run.chosen_rows.removesuffix('.json')[-12:]})"
+    if run.dataset in QUICK_PARTS and run.rows == run.all_rows:
+        return "The quick suite"
     # A dataset smaller than the limit stays with the rest of its sweep.
     if run.limit is None or not limit_cut_others:
         return "All rows"
@@ -104,7 +111,7 @@ def _columns(runs: list[Run]) -> dict[str, list[Run]]:
     grouped = defaultdict(list)
     for run in sorted(runs, key=lambda run: (run.label, run.variant_order)):
         grouped[_column(run)].append(run)
-    order = {name: place for place, name in enumerate(DATASETS)}
+    order = {name: place for place, name in enumerate(DATASETS | QUICK_PARTS)}
     uses = Counter(name for name, _, _ in grouped)
     return {
         name if uses[name] == 1 else f"{name} ({data[:7]}, {rows:,} rows)": grouped[

@@ -7,7 +7,7 @@ from pathlib import Path
 from lm_eval_stance.core.errors import StanceError, one_line
 from lm_eval_stance.report.boards import Board, make_boards
 from lm_eval_stance.report.comparisons import Comparisons
-from lm_eval_stance.report.entries import name_entries
+from lm_eval_stance.report.entries import name_entries, name_own_schemes
 from lm_eval_stance.report.references import Referee, References
 from lm_eval_stance.report.resampling import Resampler
 from lm_eval_stance.report.results import read_results
@@ -33,6 +33,7 @@ def build_report(folders: Sequence[Path]) -> Report:
         why = f" Skipped {one_line(Exception(skipped[0]))}." if skipped else ""
         raise StanceError(f"No stance results in {', '.join(map(str, folders))}.{why}")
     name_entries(runs)
+    name_own_schemes(runs)
     boards, replaced = make_boards(runs)
     error_bytes = _ERROR_BYTES // sum(len(board.runs) for board in boards)
     resampler, referee, references = Resampler(), Referee(), {}

@@ -38,3 +38,13 @@ def _label(entry: Entry, same_model: set[Entry]) -> str:
         details.append(f"weights {entry.adapter_weights[:7] or 'unknown'}")
     name = f"{entry.model} + {entry.adapter}" if entry.adapter else entry.model
     return f"{name} ({', '.join(details)})" if details else name
+
+
+def name_own_schemes(runs: Sequence[Run]) -> None:
+    """Two wordings of a user's scheme stand side by side, as two schemes do."""
+    hashes = defaultdict(set)
+    for run in runs:
+        hashes[run.scheme].add(run.scheme_hash)
+    for run in runs:
+        if run.scheme_hash and len(hashes[run.scheme]) > 1:
+            run.scheme += f" ({run.scheme_hash[:7]})"

@@ -12,7 +12,7 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import guard_formula, printable
 from lm_eval_stance.core.files import check_writable, replacing
 from lm_eval_stance.core.metrics import METRICS
-from lm_eval_stance.report import analyses
+from lm_eval_stance.report import analyses, robustness
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.leaderboard import leaderboard
@@ -71,8 +71,10 @@ def write(report: Report, path: Path) -> None:
 def _tables(report: Report) -> Iterator[Table]:
     for board in report.boards:
         yield leaderboard(report, board)
-        if (adapters := analyses.adapter_table(report, board)).rows:
-            yield adapters
+        others = robustness.language_table(board), robustness.probe_table(board)
+        yield from (each for each in (analyses.adapter_table(report, board), *others) if each.rows)
+    if (wordings := robustness.wording_table(report)).rows:
+        yield wordings
 
 
 def _written(table: Table, style: str, heading: str, escaped: Callable[[str], str]) -> str:

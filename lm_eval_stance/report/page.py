@@ -12,7 +12,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from lm_eval_stance.core.metrics import METRICS
-from lm_eval_stance.report import analyses, answer_length, paper, plots
+from lm_eval_stance.report import analyses, answer_length, paper, plots, robustness
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.comparisons import BEST_COMPARED
@@ -41,6 +41,7 @@ def render_page(report: Report) -> str:
     return pages.get_template("page.html").render(
         boards=[_board(report, board) for board in report.boards],
         data=_data(report),
+        wordings=robustness.wording_table(report),
         skipped=report.skipped,
         paper=paper.figures(),
         paper_tables=paper.tables(),
@@ -69,6 +70,8 @@ def _board(report: Report, board: Board) -> dict[str, Any]:
         "tables": [
             analyses.scheme_table(report, board),
             analyses.adapter_table(report, board),
+            robustness.language_table(board),
+            robustness.probe_table(board),
             analyses.length_table(board),
         ],
         "tree": answer_length.fit_tree(written) if written else None,

@@ -9,7 +9,9 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.datasets import store
 from lm_eval_stance.datasets.catalog import DATASETS
-from lm_eval_stance.datasets.splits import data_hash, load_splits, training_rows
+from lm_eval_stance.datasets.dataset import Dataset
+from lm_eval_stance.datasets.quick import QUICK_PARTS
+from lm_eval_stance.datasets.splits import baseline_rows, data_hash, load_splits
 from lm_eval_stance.predictors.baselines import LEARNERS, SCHEME, Baseline
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.report.runs import PLACES, Rows, Run
@@ -32,14 +34,14 @@ class Referee:
     def references(self, same_rows: list[Run]) -> References | None:
         """From the whole dataset if it is on this machine, else from the samples' rows."""
         run, whole = same_rows[0], _local_rows(same_rows[0])
-        training_set = DATASETS[run.dataset].training_set if run.dataset in DATASETS else None
+        dataset = (DATASETS | QUICK_PARTS).get(run.dataset)
         scored = next((each.answers.rows for each in same_rows if each.answers), None)
         if scored is None and whole and not run.chosen_rows:
             scored = Rows.of(whole[: run.rows])
-        if scored is None or (training_set and not whole):
+        if scored is None or (dataset and dataset.has_training_split and not whole):
             return None
         if not whole or run.data_hash not in self._fitted:
-            self._fitted[run.data_hash] = _fit(whole or scored.rows, training_set)
+            self._fitted[run.data_hash] = _fit(whole or scored.rows, dataset if whole else None)
         baselines, fitted_on = self._fitted[run.data_hash]
         scores, posts = {}, [row.post for row in scored.rows]
         for baseline in baselines:
@@ -48,17 +50,20 @@ class Referee:
         return References(scores, fitted_on)
 
 
-def _fit(test: list[Row], training_set: str | None) -> tuple[list[Baseline], str]:
-    rows = training_rows(training_set, test)
-    method = Method(SCHEME, training_rows=rows, cross_validated=not training_set)
+def _fit(test: list[Row], dataset: Dataset | None) -> tuple[list[Baseline], str]:
+    rows = baseline_rows(dataset, test) if dataset else test
+    has_split = bool(dataset and dataset.has_training_split)
+    method = Method(SCHEME, training_rows=rows, cross_validated=not has_split)
     fitted_on = f"cross-validated on {len(rows):,} rows"
-    if training_set:
-        fitted_on = f"trained on {len(rows):,} rows of {training_set}"
+    if dataset and has_split:
+        fitted_on = (
+            f"trained on {len(rows):,} rows of {dataset.training_set or 'its training split'}"
+        )
     return [Baseline(name, method) for name in LEARNERS], fitted_on
 
 
 def _local_rows(run: Run) -> list[Row]:
-    dataset = DATASETS.get(run.dataset)
+    dataset = (DATASETS | QUICK_PARTS).get(run.dataset)
     with suppress(StanceError):
         if dataset and store.is_present(dataset):
             splits = load_splits(dataset)

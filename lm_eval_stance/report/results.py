@@ -12,9 +12,11 @@ from lm_eval_stance.core.metrics import METRICS, Scorer
 from lm_eval_stance.core.prediction import FAILED
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
+from lm_eval_stance.evaluation.probes import ProbeResult
+from lm_eval_stance.evaluation.scoring import language_metrics
 from lm_eval_stance.evaluation.task import RESULT_VERSION
 from lm_eval_stance.predictors import answer_file
-from lm_eval_stance.prompts.schemes import SCHEMES
+from lm_eval_stance.prompts.wording import SCHEMES
 from lm_eval_stance.report.runs import Entry, Run
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
@@ -84,7 +86,7 @@ def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
         # Early results do not say which rows --samples chose, so they match no other run.
         unknown_rows = str(path) if not limit and record["rows"] < all_rows else None
         scorer, stored_as = _scoring(record)
-        is_written = record["scheme"] in (*SCHEMES, answer_file.SCHEME)
+        is_written = record["scheme"] in (*SCHEMES, answer_file.SCHEME) or record.get("scheme_hash")
         modes = {"stance": "generated" if is_written else "direct"}
         if record["likelihood"]:
             modes["stance"] = "likelihood"
@@ -111,6 +113,14 @@ def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
                 wording_hash=str(record["wording_hash"]),
                 caveats=_caveats(record, entry),
                 shortened_rows=int(record["shortened_rows"]),
+                scheme_hash=record.get("scheme_hash"),
+                by_language={
+                    language: (scores[f"{metric},{name}"], scores[f"{metric}_stderr,{name}"])
+                    for language, metric in language_metrics(scores).items()
+                },
+                probes={}
+                if mode == "calibrated"
+                else {k: ProbeResult(**each) for k, each in record.get("probes", {}).items()},
                 gaps=dict(record.get("gaps") or {}),
                 remarks=_remarks(record),
                 date=float(content.get("date") or 0),

@@ -12,7 +12,8 @@ from lm_eval_stance.core.metrics import Counts, Scorer
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import STANCES, Stance
-from lm_eval_stance.prompts.schemes import SCHEMES
+from lm_eval_stance.evaluation.probes import ProbeResult
+from lm_eval_stance.prompts.wording import SCHEMES
 
 Integers = NDArray[np.int32]
 NO_ANSWER = 3
@@ -107,6 +108,9 @@ class Run:
     wording_hash: str
     caveats: tuple[str, ...]  # why it cannot be ranked
     shortened_rows: int
+    scheme_hash: str | None  # of a user's own scheme
+    by_language: dict[str, tuple[float, float | str]]  # macro-F1 and its standard error
+    probes: dict[str, ProbeResult]
     gaps: dict[str, int]  # rows with no whole reply, by status
     remarks: tuple[str, ...]  # how a server's run falls short of a local one
     date: float

@@ -1,0 +1,61 @@
+"""How scores hold up: by language, under the probes, and under another wording."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import combinations
+
+from lm_eval_stance.evaluation.probes import TARGET
+from lm_eval_stance.report.boards import Board, wording_name
+from lm_eval_stance.report.build import Report
+from lm_eval_stance.report.comparisons import holm
+from lm_eval_stance.report.runs import Run
+from lm_eval_stance.report.tables import Table, interval, verdict
+
+
+def language_table(board: Board) -> Table:
+    rows = []
+    for run in board.runs:
+        for language, (value, error) in run.by_language.items():
+            reach = "" if isinstance(error, str) else f" ± {1.96 * error:.3f}"
+            rows.append([run.label, run.dataset, run.variant, language, f"{value:.3f}{reach}"])
+    return Table("By language", ["model", "dataset", "scheme", "language", "macro-F1 ± 95%"], rows)
+
+
+def probe_table(board: Board) -> Table:
+    probed = [run for run in board.runs if run.probes]
+    names = list(probed[0].probes) if probed else []
+    rows = [
+        [run.label, run.dataset, run.variant, *(str(run.probes[name]) for name in names)]
+        + [f"{score:.3f}" for score in (run.scores["macro_f1"], run.probes[TARGET].macro_f1)]
+        for run in probed
+    ]
+    headers = ["model", "dataset", "scheme", *names, "macro-F1", f"with an {TARGET}"]
+    note = (
+        "The share of labels that moved, among the rows that each probe changed. A model that "
+        "reads the target moves under the first, and under no other."
+    )
+    return Table("Does the model read the target?", headers, rows, [note])
+
+
+def wording_table(report: Report) -> Table:
+    """Across boards: runs that differ in nothing but their wording."""
+    alike: dict[object, dict[str, Run]] = defaultdict(dict)
+    for run in (run for board in report.boards for run in board.runs if run.mode != "direct"):
+        rows = run.dataset, run.data_hash, run.rows, run.chosen_rows
+        alike[run.entry, run.variant, run.version, rows][run.wording_hash] = run
+    pairs = [
+        pair
+        for runs in alike.values()
+        for pair in combinations(sorted(runs.values(), key=lambda run: -run.scores["macro_f1"]), 2)
+    ]
+    tests = {pair: test for pair in pairs if (test := report.resampler.compare(pair[:1], pair[1:]))}
+    corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
+    lines = []
+    for pair in pairs:
+        test = replace(tests[pair], p=corrected[pair]) if pair in tests else None
+        sides = [f"{wording_name(run.wording_hash)}: {run.scores['macro_f1']:.3f}" for run in pair]
+        gap = interval(test.difference, "+.3f") if test else ""
+        lines.append([pair[0].label, pair[0].dataset, pair[0].variant, *sides, gap, verdict(test)])
+    headers = ["model", "dataset", "scheme", "higher", "lower", "difference [95%]", "test"]
+    note = "Macro-F1 on the same rows. p is corrected for this table's tests, by Holm's method."
+    return Table("One scheme in two wordings", headers, lines, [note])
