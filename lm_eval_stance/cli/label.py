@@ -31,6 +31,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("--demonstrations", metavar="FILE", help="labelled posts for fsp, or a dataset's name")
     add("--train", metavar="FILE", help="labelled posts for a baseline, or a dataset's name")
     add("--wording", type=options.path, metavar="FILE", help="your own prompts or hypotheses")
+    add("--study", type=options.path, metavar="FILE", help="your own schemes and datasets")
     options.add_label_map(parser)
     add("--stance-column", default="stance", metavar="NAME", help="the new columns' name")
     add("--no-probabilities", action="store_false", dest="probabilities", help="leave them out")

@@ -102,7 +102,9 @@ class AddedCells:
         # Schemes differ in little else than whether they show the demonstrations.
         fullest = max(self._predictors, key=lambda each: bool(each.record.demonstrations_hash))
         run = asdict(fullest.record)
-        del run["scheme"], run["likelihood"]
+        del run["scheme"], run["likelihood"], run["scheme_hash"]
+        own_wording = request.wording or request.study
+        records = [each.record for each in self._predictors]
         return {
             "format_version": side_file.FORMAT_VERSION,
             "date": datetime.now(UTC).date().isoformat(),
@@ -111,7 +113,10 @@ class AddedCells:
             "schemes": [method.scheme for method in request.methods],
             **run,
             "layout": request.table.layout,
-            "wording": Path(request.wording).name if request.wording else "default",
+            "wording": Path(own_wording).name if own_wording else "default",
+            "scheme_hashes": {
+                each.scheme: each.scheme_hash for each in records if each.scheme_hash
+            },
             "calibrated": request.calibrate,
             "stance_column": request.stance_column,
             "statuses": dict(self._statuses),

@@ -118,6 +118,7 @@ class FileJob:
             "model": request.spec.fingerprint,
             "layout": request.table.layout,
             "schemes": [each.scheme for each in request.methods],
+            "scheme's wording": [each.wording.scheme_hash(each.scheme) for each in request.methods],
             "words": str(method.words),
             "target_field": method.target_field,
             "demonstrations_hash": rows_hash(method.demonstrations)

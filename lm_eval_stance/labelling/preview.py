@@ -8,7 +8,6 @@ from lm_eval_stance.labelling.job import FileJob
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors import nli
 from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, THINKING_NOTE, Size, Sizer
-from lm_eval_stance.prompts.schemes import steps_of
 
 
 def preview(job: FileJob) -> str:
@@ -38,7 +37,7 @@ def preview(job: FileJob) -> str:
         lines.append(f"At most {size.most_output_tokens:,} output tokens. {THINKING_NOTE}")
         if size.generations and method.probabilities and spec.is_local:
             lines.append("Probabilities read each prompt again.")
-        prompt = method.renderer().first_prompt(steps_of(method.scheme), sample[0])
+        prompt = method.renderer().first_prompt(method.steps, sample[0])
         lines += ["", "The first prompt, before any chat template:", "", prompt]
     elif sample and method.scheme == nli.SCHEME:
         premise, hypotheses = nli.texts_for(sample[0], method)

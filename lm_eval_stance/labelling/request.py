@@ -14,14 +14,16 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.prediction import Predictor
 from lm_eval_stance.core.stances import FOR_AGAINST, answer_words
 from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.datasets.gold_file import GoldFile
-from lm_eval_stance.datasets.splits import load_splits, published_rows
+from lm_eval_stance.datasets.splits import load_splits, published_rows, training_split
 from lm_eval_stance.evaluation.settings import TaskSettings
-from lm_eval_stance.predictors import baselines, classifier, nli
-from lm_eval_stance.predictors.kinds import Factory, kind_of
+from lm_eval_stance.evaluation.study import Study, study_and_wording
+from lm_eval_stance.predictors import baselines, nli
+from lm_eval_stance.predictors.kinds import Factory, kind_of, unprompted_schemes
 from lm_eval_stance.predictors.method import Method
-from lm_eval_stance.prompts.schemes import steps_of
-from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
+from lm_eval_stance.prompts.schemes import shows_demonstrations
+from lm_eval_stance.prompts.wording import Wording, load_wording
 from lm_eval_stance.tables.settings import TableSettings
 
 # docs/predictors.md says why these.
@@ -49,6 +51,7 @@ class Request:
     demonstrations: str | Path | None = None  # a file, or a dataset's name
     train: str | Path | None = None  # the same, for a baseline
     wording: str | Path | None = None
+    study: str | Path | None = None
     probabilities: bool = True
     calibrate: bool = False
     answer_tokens: int | None = None
@@ -91,8 +94,9 @@ class Request:
             if count is not None and not re.fullmatch(r"[1-9]\d*", str(count)):
                 raise StanceError(f"{name} must be a whole number above 0, not {count!r}.")
         words, usual_field = answer_words(self.table.words)
-        for name in set(self._schemes) - {nli.SCHEME, classifier.SCHEME, baselines.SCHEME}:
-            steps_of(name)  # a mistyped one is refused before the model is looked up
+        wording = self._study_and_wording[1]
+        for name in set(self._schemes) - unprompted_schemes():
+            wording.steps_of(name)  # a mistyped one is refused before the model is looked up
         own_scheme = kind_of(self.spec).SCHEME
         given = self.gen_kwargs
         decoding = TaskSettings(
@@ -102,7 +106,7 @@ class Request:
             own_scheme or DEFAULT_SCHEME,
             words,
             self.table.target_field or usual_field,
-            load_wording(Path(self.wording or DEFAULT_WORDING)),
+            wording,
             probabilities=self.probabilities or self.calibrate,
             answer_tokens=self.answer_tokens or decoding.answer_tokens,
             reasoning_tokens=self.reasoning_tokens or decoding.reasoning_tokens,
@@ -117,9 +121,10 @@ class Request:
         if own_scheme:
             self._refuse_prompt_options(own_scheme)
             return [method]
-        schemes = self._schemes or [DEFAULT_SCHEME]
-        steps = [step for name in schemes for step in steps_of(name)]
-        if any(step.shows_demonstrations for step in steps):
+        schemes = self._schemes or wording.own_schemes or [DEFAULT_SCHEME]
+        if len(schemes) > 1 and not self._schemes:
+            raise StanceError(f"Choose among your schemes with --scheme: {', '.join(schemes)}.")
+        if any(shows_demonstrations(wording.steps_of(name)) for name in schemes):
             method = self._with_demonstrations(method)
         elif self.demonstrations:
             raise StanceError("Only the fsp scheme shows demonstrations. Choose that scheme.")
@@ -135,6 +140,14 @@ class Request:
             raise StanceError(f"Calibration needs probabilities, and {self.spec.name} gives none.")
         return predictors
 
+    @cached_property
+    def _study_and_wording(self) -> tuple[Study | None, Wording]:
+        return study_and_wording(self.study, self.wording)
+
+    def _named_dataset(self, source: str | Path) -> Dataset | None:
+        study, name = self._study_and_wording[0], str(source).lower()
+        return study.dataset(name) if study and name in study.dataset_names else DATASETS.get(name)
+
     @property
     def _schemes(self) -> list[str]:
         given = self.scheme if isinstance(self.scheme, str) else " ".join(self.scheme or ())
@@ -143,8 +156,8 @@ class Request:
     def _asks_for_prompts(self) -> bool:
         if self._schemes == [nli.SCHEME]:
             return False
-        ours = load_wording().hypotheses_hash
-        if self.wording and load_wording(Path(self.wording)).hypotheses_hash == ours:
+        ours, wording = load_wording(), self._study_and_wording[1]
+        if (self.wording or wording != ours) and wording.hypotheses_hash == ours.hypotheses_hash:
             return True  # it can only be for its prompts
         others = (self.adapter, self.backend not in (None, "hf"), self.table.target_field)
         return any(getattr(self, name) for name in _PROMPT_OPTIONS) or any(others)
@@ -163,16 +176,19 @@ class Request:
             raise StanceError(
                 f"{self.spec.name} learns from labelled posts. Give --train a file or a dataset."
             )
-        if dataset := DATASETS.get(str(source).lower()):
-            return replace(method, training_rows=published_rows(dataset))
+        if dataset := self._named_dataset(source):
+            rows = training_split(dataset) if dataset.read_train else published_rows(dataset)
+            return replace(method, training_rows=rows, labeller_saw=dataset.labeller_saw)
         given = TableSettings(label_map=self.table.label_map)
-        rows, inherited = GoldFile(Path(source).expanduser(), given, like=self.table).read()
-        return replace(method, training_rows=rows, labeller_saw=inherited)
+        read, inherited = GoldFile(Path(source).expanduser(), given, like=self.table).read()
+        return replace(method, training_rows=read, labeller_saw=inherited)
 
     def _with_demonstrations(self, method: Method) -> Method:
         source = self.demonstrations or ("semeval" if method.words == FOR_AGAINST else "pheme")
-        if dataset := DATASETS.get(str(source).lower()):
-            return replace(method, demonstrations=load_splits(dataset).fewshot)
+        if dataset := self._named_dataset(source):
+            if not (shown := load_splits(dataset).fewshot):
+                raise StanceError(f"{dataset.name} has no demonstrations. Name another dataset.")
+            return replace(method, demonstrations=shown, labeller_saw=dataset.labeller_saw)
         rows, inherited = GoldFile(Path(source).expanduser(), like=self.table).read()
         if len(rows) > MOST_DEMONSTRATIONS:
             raise StanceError(
