@@ -11,7 +11,6 @@ from lm_eval_stance.core.posts import Row
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.runner import Budgets, SchemeRun
-from lm_eval_stance.prompts.schemes import SCHEMES
 from lm_eval_stance.prompts.wording import Wording
 from stance_finetune.mix import Drawn
 
@@ -31,9 +30,11 @@ def encode(drawn: Sequence[Drawn], model: HarnessModel, wording: Wording) -> lis
     for dataset, row in drawn:
         distinct[dataset][row] = None
     for dataset, rows in distinct.items():
-        field, words = dataset.target_field, dataset.words
+        field, words = dataset.target_field, dataset.offered_words
         renderer = Renderer(wording, field, words, special_tokens=special_tokens(model.backend))
-        run = SchemeRun(SCHEMES[SCHEME], renderer, model, [row.post for row in rows], Budgets())
+        run = SchemeRun(
+            wording.steps_of(SCHEME), renderer, model, [row.post for row in rows], Budgets()
+        )
         for row, prompt in zip(rows, run.next_request().prompts, strict=True):
             examples[dataset][row] = Example(*teacher.tokens(prompt, words.word_for(row.label)))
     return [examples[dataset][row] for dataset, row in drawn]

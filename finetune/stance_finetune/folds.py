@@ -24,16 +24,20 @@ from stance_finetune.job import Job, finetune
 
 
 def run_folds(
-    job: Job, output: Path, *, limit: int | None, wording: Path, overwrite: bool
+    job: Job, output: Path, *, limit: int | None, metadata: dict[str, str], overwrite: bool
 ) -> str | None:
     """The table of scores, in the main process."""
     folds = {dataset.name: replace(job, hold_out=dataset) for dataset in job.train}
-    if files := [name for name in folds if name not in DATASETS]:
+    settings = TaskSettings(metadata, {})
+    known = [*DATASETS, *(settings.study.dataset_names if settings.study else ())]
+    if files := [name for name in folds if name not in known]:
         raise StanceError(f"--hold-out all takes datasets only, and {files[0]} is a file.")
+    for name in folds:
+        settings.dataset(name)  # which refuses one that has no task
     if (output / "adapter_config.json").exists():
         raise StanceError(f"{output} holds an adapter. Give the folds a folder of their own.")
     pending = [name for name in folds if not _is_finished(folds[name], output / name, overwrite)]
-    sweep = Sweep(output / "results", limit, TaskSettings({"stance_wording": str(wording)}, {}))
+    sweep = Sweep(output / "results", limit, settings)
     tuned: dict[str, Any] = {}
     for number, name in enumerate(folds, 1):
         state = "training" if name in pending else "already trained"

@@ -12,7 +12,7 @@ from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
 from lm_eval_stance.datasets.dataset import Dataset
-from lm_eval_stance.datasets.splits import load_splits, published_rows
+from lm_eval_stance.datasets.splits import load_splits, published_rows, training_split
 from stance_finetune.recipe import Recipe
 
 NEVER_TRAINED_ON = "semevaltest"
@@ -38,11 +38,17 @@ def kept_clean(train: Sequence[Dataset], hold_out: Dataset | None) -> list[Datas
 
 
 def training_pool(train: Sequence[Dataset], hold_out: Dataset | None) -> Pool:
-    if any(dataset.name == NEVER_TRAINED_ON for dataset in train):
-        raise StanceError(f"{NEVER_TRAINED_ON} is never trained on. Its training file is semeval.")
+    for dataset in train:
+        if dataset.part_of or not dataset.is_trained_on:
+            instead = (
+                f" Its training file is {dataset.training_set}." if dataset.training_set else ""
+            )
+            raise StanceError(f"{dataset.name} is a test set, and is never trained on.{instead}")
     if not train:
         raise StanceError("No dataset is left to train on. Name more in --train.")
-    pool = {dataset: load_splits(dataset).test for dataset in train}
+    pool = {
+        each: training_split(each) if each.read_train else load_splits(each).test for each in train
+    }
     barred = {
         post_key(row.text) for each in kept_clean(train, hold_out) for row in published_rows(each)
     }

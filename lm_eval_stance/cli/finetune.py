@@ -25,6 +25,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("--max-rows", type=options.positive, metavar="N", help="show the model at most N rows")
     add("--seed", type=options.seed, default=0)
     add("--wording", type=Path, metavar="FILE", help="your own prompts")
+    add("--study", type=Path, metavar="FILE", help="your own datasets and prompts")
     options.add_model_options(parser)
     options.add_table_options(parser)
     add("--label-column", metavar="NAME", help="in your own file (default: stance or label)")
@@ -54,11 +55,16 @@ def _finetune(arguments: Namespace) -> None:
     from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
     from lm_eval_stance.datasets.dataset import Dataset
     from lm_eval_stance.datasets.gold_file import GoldFile
-    from lm_eval_stance.prompts.wording import DEFAULT_WORDING, load_wording
+    from lm_eval_stance.evaluation.study import study_and_wording
     from lm_eval_stance.tables.settings import TableSettings
     from stance_finetune.recipe import load_recipe
 
+    study, wording = study_and_wording(arguments.study, arguments.wording)
+
     def dataset(name: str) -> Dataset:
+        if study and name.lower() in study.dataset_names:
+            # Only --hold-out all scores it, and until then its labels may be a model's.
+            return study.dataset(name.lower(), scored=every_fold)
         if not Path(name).suffix:
             return find_dataset(name)
         file = GoldFile(options.path(name), TableSettings.among(vars(arguments)), option="--{}")
@@ -80,8 +86,8 @@ def _finetune(arguments: Namespace) -> None:
     recipe = load_recipe(arguments.recipe)
     if arguments.max_rows:
         recipe = recipe.model_copy(update={"max_rows": arguments.max_rows})
-    wording_file = arguments.wording or DEFAULT_WORDING
-    wording = load_wording(wording_file)
+    files = {"stance_wording": arguments.wording, "stance_study": arguments.study}
+    metadata = {key: str(path) for key, path in files.items() if path}
 
     model_args = parse_pairs(arguments.model_args) | quantizing(arguments.quantize)
     device = confine_to(model_args.pop("device", arguments.device))
@@ -111,6 +117,6 @@ def _finetune(arguments: Namespace) -> None:
     if not every_fold:
         finetune(job, output, overwrite=overwrite)
     elif table := run_folds(
-        job, output, limit=arguments.limit, wording=wording_file, overwrite=overwrite
+        job, output, limit=arguments.limit, metadata=metadata, overwrite=overwrite
     ):
         print(table)
