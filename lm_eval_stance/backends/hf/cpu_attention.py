@@ -32,7 +32,7 @@ def _attend(
     mask: torch.Tensor,
     *,
     scaling: float,
-    shared_tokens: int,
+    shared_tokens: int = 0,  # Falcon does not pass it on
     **_unused: Any,
 ) -> tuple[torch.Tensor, None]:
     rows, heads, new_tokens, size = queries.shape

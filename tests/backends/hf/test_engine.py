@@ -159,9 +159,9 @@ def test_a_row_that_finishes_makes_room_for_the_next(name):
     expected = [reference_output(model, tokenizer, prompt, 12, STOP) for prompt in prompts]
     shapes = shapes_read(model)
     assert backend(model, 3).generate_until(generations(prompts)) == expected
-    writing = [rows for rows, tokens in shapes if tokens == 1]
-    assert max(writing) == 3
-    assert sum(writing) / len(writing) > 2.2
+    _prefix, first, *joining = [rows for rows, tokens in shapes if tokens > 1]
+    assert max(rows for rows, _ in shapes) == first == 3
+    assert sum(joining) == 21 and joining.count(1) > 3
 
 
 def test_a_row_past_the_length_at_which_positions_are_rescaled_takes_the_plain_path():
