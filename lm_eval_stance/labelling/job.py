@@ -103,7 +103,8 @@ class FileJob:
             processes.wait_for_all()
             if not processes.is_main:
                 return None
-            record = self._write(output, predictors, progress, job, settings, saved.usage())
+            usage = saved.usage() if identity.server else None
+            record = self._write(output, predictors, progress, job, settings, usage)
             if FAILED in record["statuses"]:
                 progress.note_output(file_sha256(output))
             else:

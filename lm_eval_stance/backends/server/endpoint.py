@@ -54,9 +54,17 @@ class Endpoint:
         self.pacer = Pacer(options.num_concurrent)
         self.trivial: Json | None = None  # a request that the server has answered
         self._answered_at, self._checking = time.monotonic(), threading.Lock()
-        verify = address.verify
-        self._client = openai.OpenAI(
-            base_url=address.url,
+        self._client = self._new_client()
+
+    def hang_up(self) -> None:
+        """Idle connections, kept by each of a run's tasks, could use up a process's files."""
+        self._client.close()
+        self._client = self._new_client()
+
+    def _new_client(self) -> openai.OpenAI:
+        verify, options = self.address.verify, self._options
+        return openai.OpenAI(
+            base_url=self.address.url,
             api_key="unused",
             max_retries=0,
             timeout=openai.Timeout(options.timeout, connect=min(options.timeout, 10)),

@@ -194,10 +194,9 @@ class HarnessServedModel(ServedModel):
         text = self._cache.get(hash_args("generate_until", (wrapped, self._settings(budget, stop))))
         if not text or body != self._stock_body(prompt, budget, stop):
             return None
-        has_new_token = self._sent(wrapped) == [self._tokens(wrapped)] if self.tokenizer else False
-        if has_new_token and self._tokens(wrapped) != self._backend.tok_encode(wrapped):
-            return None
-        return Completion(text)
+        sent = body.get("prompt")
+        has_gained_a_token = isinstance(sent, list) and sent != [self._backend.tok_encode(wrapped)]
+        return None if has_gained_a_token else Completion(text)
 
 
 def _address(backend: LM) -> Address:

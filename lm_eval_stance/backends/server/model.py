@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -137,7 +137,7 @@ class ServedModel:
         extras = {**self._constraint, **self._scoring} if request.words else {}
         return self._for_each(step.prompts, partial(self._reply, step, extras, score))
 
-    def _for_each(self, prompts: Sequence[str], reply: Any) -> list[Reply]:
+    def _for_each(self, prompts: Sequence[str], reply: Callable[[str, int], Reply]) -> list[Reply]:
         """Identical prompts are sent once, unless each is a new draw."""
         draws: Counter[str] = Counter()
         asked = []
@@ -150,11 +150,12 @@ class ServedModel:
         with tqdm(total=len(distinct), desc="Asking the server", **shown) as bar:
 
             def work(question: tuple[str, int]) -> Reply:
-                found: Reply = reply(*question)
+                found = reply(*question)
                 bar.update()
                 return found
 
             replies = dict(zip(distinct, self._endpoint.pacer.run_all(work, distinct), strict=True))
+        self._endpoint.hang_up()
         return [replies[question] for question in asked]
 
     def _reply(
@@ -203,13 +204,13 @@ class ServedModel:
         return reply
 
     def _ran_out_thinking(self, reply: Completion, budget: int) -> bool:
-        # A token is at least a character, so a shorter text shows that the budget went elsewhere.
-        is_hidden = bool(reply.reasoning) or len(reply.text) < budget
+        # A token is at least a byte, so a shorter text shows that the budget went elsewhere.
+        is_hidden = bool(reply.reasoning) or _bytes(reply.text) < budget
         return self.thinking.visible(reply.text) is None or (reply.cut_off and is_hidden)
 
     def _thinking(self) -> Thinking:
         reply = self._handshake.reply
-        is_hidden = bool(reply.reasoning) or reply.output_tokens > len(reply.text) + WORD_TOKENS
+        is_hidden = bool(reply.reasoning) or reply.output_tokens > _bytes(reply.text) + WORD_TOKENS
         shown = thinking_shown_by(reply.text, self._options.think_end_token or THINK_END)
         return replace(shown, expected=True) if is_hidden else shown
 
@@ -232,3 +233,7 @@ class ServedModel:
         self, prompt: str, budget: int, stop: Sequence[str], body: Json
     ) -> Completion | None:
         return None
+
+
+def _bytes(text: str) -> int:
+    return len(text.encode(errors="replace"))

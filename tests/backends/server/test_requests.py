@@ -161,6 +161,12 @@ def test_a_model_that_thinks_only_on_hard_posts_gets_room_on_those(label, server
     assert server.asked == {"post 0": 1, "post 1": 2, "post 2": 2}
 
 
+def test_a_reply_with_more_tokens_than_characters_is_not_taken_for_thinking(label, server):
+    server.respond = lambda r: reply("好" * 30, "length") if post_of(r) else answer(r)
+    assert list(label(1).table.stance_status) == ["cut off"]
+    assert len(server.row_requests) == 1
+
+
 @pytest.mark.parametrize(
     "finished",
     [
