@@ -123,7 +123,8 @@ def measure(task: str, name: str, rows: int, device: str, limit: float) -> tuple
     """A line of the table, and how many results of transformers differ from ours."""
     ours = RecordingLM(name, device=device, dtype="float32", batch_size="auto")
     tasks = TaskManager(include_path=str(TASKS_FOLDER), include_defaults=False)
-    for each, count in (("semeval_fsp", 16), (task, rows)):  # the first is the warm-up
+    # The first is the warm-up. It is full size, as a process's first use of memory is slow.
+    for each, count in (("semeval_fsp", 48), (task, rows)):
         ours.forget()
         lm_eval.evaluate(ours, tasks.load([f"stance_{each}"]), limit=count)
 
