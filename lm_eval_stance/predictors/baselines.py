@@ -92,7 +92,10 @@ class Baseline:
         self.identity = ModelIdentity(name, SCHEME)
         self.record = method.record(probabilities=False, demonstrations_hash=rows_hash(rows))
         self._fold_of: dict[str, int] = {}  # by row, so that a probe's changed post keeps its fold
-        if method.cross_validated:
+        if method.cross_validated and name == "majority":
+            # Folds of an even dataset would differ in their majority, and so score as a coin does.
+            self.seen, self._guesses = NONE_SEEN, [fit(rows)]
+        elif method.cross_validated:
             # Each post is judged from the folds that lack it, so none counts as seen.
             rows = sorted(rows, key=lambda row: row.id)
             keys = [post_key(row.text) for row in rows]

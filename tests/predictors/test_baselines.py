@@ -4,7 +4,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.predictors.baselines import Baseline
+from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.report.build import build_report
 
 ALL = "--model tfidf --model target --model majority"
@@ -46,3 +49,9 @@ def test_it_labels_from_a_file_whose_posts_are_then_no_evidence(stance):
     assert stance(f"{label} tfidf --train sheet.csv").code == 0
     assert list(pd.read_csv("out.csv")["stance"]) == list(STANCES) * 30
     assert "saw checked posts" in stance("shares out.csv --checked sheet.csv").out
+
+
+def test_the_majority_is_one_stance_even_where_the_stances_are_even():
+    rows = [Row(str(n), f"post {n}", "tax", "", ("agree", "disagree")[n % 2]) for n in range(200)]
+    majority = Baseline("majority", Method("baseline", training_rows=rows, cross_validated=True))
+    assert len({each.stance for each in majority.predict([row.post for row in rows])}) == 1
