@@ -46,9 +46,9 @@ def test_training_shows_the_tokens_that_the_task_does(name, chat, answer, monkey
     model = loaded(job(name, chat).model.with_defaults(dtype="float32"))
     demo, shown = DATASETS["demo"], []
 
-    def note_rows(lm, rows, *_):
+    def note_rows(lm, rows, *_, **__):
         shown.extend(list(row) for row in rows)
-        return enumerate(["for"] * len(rows))
+        return enumerate([lm.tok_encode("for")] * len(rows))
 
     monkeypatch.setattr(engine, "in_batches", note_rows)
     evaluate(model.backend, TASK, apply_chat_template=chat)

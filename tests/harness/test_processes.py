@@ -42,13 +42,13 @@ from lm_eval.api.registry import get_model
 from lm_eval_stance.backends.hf import decoding
 from tests.support import evaluate
 
-greedy, batches = decoding.greedy, itertools.count()
+text, finished = decoding.Ending.text, itertools.count()
 def until_killed(*arguments):
-    if next(batches) == 8:  # five rows of the first step are done, and three of the second
+    if next(finished) == 8:  # five rows of the first step are done, and three of the second
         time.sleep(1)  # the cache writes on another thread
         os.kill(os.getpid(), signal.SIGKILL)
-    return greedy(*arguments)
-decoding.greedy = until_killed
+    return text(*arguments)
+decoding.Ending.text = until_killed
 lm = get_model("hf")(sys.argv[1], batch_size=1)
 evaluate(lm, "stance_demo_cot", limit=5, gen_kwargs="max_gen_toks=6", use_cache=sys.argv[2])
 """
@@ -63,8 +63,8 @@ def test_a_run_killed_in_its_second_step_resumes_there(tiny_llama, tmp_path, mon
 
     lm, options = get_model("hf")(tiny_llama, batch_size=1), {"gen_kwargs": "max_gen_toks=6"}
     unbroken = evaluate(lm, "stance_demo_cot", limit=5, **options)
-    greedy, batches = decoding.greedy, []
-    monkeypatch.setattr(decoding, "greedy", lambda *a: batches.append(a) or greedy(*a))
+    text, finished = decoding.Ending.text, []
+    monkeypatch.setattr(decoding.Ending, "text", lambda *a: finished.append(a) or text(*a))
     resumed = evaluate(lm, "stance_demo_cot", limit=5, use_cache=cache, **options)
-    assert len(batches) == 2
+    assert len(finished) == 2
     assert (records(resumed), resumed["results"]) == (records(unbroken), unbroken["results"])

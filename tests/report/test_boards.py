@@ -124,7 +124,7 @@ def test_foreign_and_half_written_files_are_named_and_skipped(save_run, stance, 
     whole = save_run("a", TASK).read_text()
     files = {"half.json": whole[:900], "empty.json": "", "list.json": "[1]", "x.jsonl": "{}"}
     files["other.json"] = json.dumps({"results": {}, "configs": {"arc": {"metadata": None}}})
-    files["later.json"] = whole.replace('"format_version": 2', '"format_version": 99')
+    files["later.json"] = whole.replace('"format_version": ', '"format_version": 9')
     for name, text in files.items():
         (tmp_path / "runs" / name).write_text(text)
     done = stance("report runs")

@@ -201,7 +201,7 @@ def test_references_learn_from_the_training_file_where_there_is_one(real_data, s
     commonest = train.groupby("target")["label"].agg(lambda labels: labels.mode()[0])
     expected = macro_f1([row["label"] for row in rows], [commonest[row["target"]] for row in rows])
     assert found.macro_f1["target"] == pytest.approx(expected)
-    assert found.fitted_on == "trained on 2,814 rows of semeval"
+    assert found.fitted_on == "trained on 2,813 rows of semeval"  # one is also a test post
 
 
 def test_holms_method_by_hand():
