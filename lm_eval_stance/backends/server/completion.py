@@ -62,7 +62,8 @@ class Passing(Unanswered):
 def read_error(status: int, text: str) -> Completion:
     """Raises unless the error is about this row's text alone."""
     message = _message(text)
-    if status == 413 or _TOO_LONG.search(text):
+    # llama.cpp's 500 about its context means that other rows are filling it.
+    if status == 413 or (status < 500 and _TOO_LONG.search(text)):
         return Completion(message, TOO_LONG)
     if status < 500 and _FILTERED.search(text):
         return Completion(message, FILTERED)

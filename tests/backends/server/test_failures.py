@@ -33,7 +33,7 @@ GAPS = [
 PASSING = [
     error(429, "Slow down", {"Retry-After": "0.01"}),
     error(429, "Slow down"),
-    error(500, "against"),
+    error(500, "Context size has been exceeded."),
     Response("<html>Bad gateway</html>", 502),
     error(503, "Loading model"),
     error(529, "Overloaded"),
