@@ -15,7 +15,7 @@ from lm_eval_stance.backends.arguments import NAMING_ARGS
 from lm_eval_stance.backends.cache_stamp import claim_cache
 from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.checks import check_backend, check_likelihoods
-from lm_eval_stance.backends.prompted_model import GREEDY
+from lm_eval_stance.backends.prompted_model import GREEDY, chosen_stop
 from lm_eval_stance.backends.requests import StanceRequest, before_stop
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.thinking import Thinking, detect_thinking, keep_thinking
@@ -155,8 +155,8 @@ def identity_of(backend: LM, chat: Chat, spec: ModelSpec) -> ModelIdentity:
 def stop_strings(
     of_step: Sequence[str], gen_kwargs: Mapping[str, Any], chat: Chat, thinking: Thinking
 ) -> Sequence[str]:
-    if until := gen_kwargs.get("until"):
-        return [until] if isinstance(until, str) else list(until)
+    if chosen := chosen_stop(gen_kwargs):
+        return chosen
     # Only a base model runs on into a new example. A chat or thinking model that writes a
     # field's name is restating the question, and its answer is still to come.
     return of_step if chat.template is None and not thinking.expected else []

@@ -1,6 +1,6 @@
 """What a predictor needs to know of a language model, local or served."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
 from lm_eval_stance.backends.thinking import Thinking
@@ -9,6 +9,12 @@ from lm_eval_stance.core.seen import SeenPosts
 from lm_eval_stance.prompts.language_model import Generation, Model, Reply, Scoring
 
 GREEDY: dict[str, Any] = {"do_sample": False, "temperature": 0.0}
+
+
+def chosen_stop(gen_kwargs: Mapping[str, Any]) -> list[str]:
+    """The user's own stop strings, if any."""
+    until = gen_kwargs.get("until") or []
+    return [until] if isinstance(until, str) else list(until)
 
 
 class PromptedModel(Model, Protocol):

@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from lm_eval_stance.backends.prompted_model import GREEDY
+from lm_eval_stance.backends.prompted_model import GREEDY, chosen_stop
 from lm_eval_stance.backends.requests import before_stop
 from lm_eval_stance.backends.server.address import Address, ServerError, ServerOptions
 from lm_eval_stance.backends.server.completion import Completion, Json, Score
@@ -215,8 +215,7 @@ class ServedModel:
         return replace(shown, expected=True) if is_hidden else shown
 
     def _stop(self, _step_stop: Sequence[str]) -> Sequence[str]:
-        until = self._gen_kwargs.get("until") or []
-        return [until] if isinstance(until, str) else list(until)
+        return chosen_stop(self._gen_kwargs)
 
     def _body(self, prompt: str, budget: int, stop: Sequence[str]) -> Json:
         given = {
