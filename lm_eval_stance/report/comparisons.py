@@ -1,8 +1,9 @@
 """All the paired tests of one board, corrected together for their number."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.resampling import Comparison, Resampler
@@ -12,6 +13,7 @@ from lm_eval_stance.report.runs import Run
 BEST_COMPARED = 10
 
 Runs = tuple[Run, ...]
+Key = TypeVar("Key")
 
 
 class Comparisons:
@@ -27,10 +29,7 @@ class Comparisons:
         for first, second in dict.fromkeys(asked):
             if (second, first) not in tests and (test := resampler.compare(first, second)):
                 tests[first, second] = test
-        adjusted = holm([test.p for test in tests.values()])
-        self._tests = {
-            key: replace(test, p=p) for (key, test), p in zip(tests.items(), adjusted, strict=True)
-        }
+        self._tests = corrected(tests)
 
     def __len__(self) -> int:
         return len(self._tests)
@@ -40,6 +39,12 @@ class Comparisons:
         if reverse := self._tests.get((tuple(second), tuple(first))):
             return reverse.reversed()
         return self._tests.get((tuple(first), tuple(second)))
+
+
+def corrected(tests: Mapping[Key, Comparison]) -> dict[Key, Comparison]:
+    """As one family."""
+    adjusted = holm([test.p for test in tests.values()])
+    return {key: replace(test, p=p) for (key, test), p in zip(tests.items(), adjusted, strict=True)}
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

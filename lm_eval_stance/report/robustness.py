@@ -1,13 +1,12 @@
 """How scores hold up: by language, under the probes, and under another wording."""
 
 from collections import defaultdict
-from dataclasses import replace
 from itertools import combinations
 
 from lm_eval_stance.evaluation.probes import TARGET
 from lm_eval_stance.report.boards import Board, wording_name
 from lm_eval_stance.report.build import Report
-from lm_eval_stance.report.comparisons import holm
+from lm_eval_stance.report.comparisons import corrected
 from lm_eval_stance.report.runs import Run
 from lm_eval_stance.report.tables import Table, interval, verdict
 
@@ -48,11 +47,12 @@ def wording_table(report: Report) -> Table:
         for runs in alike.values()
         for pair in combinations(sorted(runs.values(), key=lambda run: -run.scores["macro_f1"]), 2)
     ]
-    tests = {pair: test for pair in pairs if (test := report.resampler.compare(pair[:1], pair[1:]))}
-    corrected = dict(zip(tests, holm([test.p for test in tests.values()]), strict=True))
+    tests = corrected(
+        {pair: test for pair in pairs if (test := report.resampler.compare(pair[:1], pair[1:]))}
+    )
     lines = []
     for pair in pairs:
-        test = replace(tests[pair], p=corrected[pair]) if pair in tests else None
+        test = tests.get(pair)
         sides = [f"{wording_name(run.wording_hash)}: {run.scores['macro_f1']:.3f}" for run in pair]
         gap = interval(test.difference, "+.3f") if test else ""
         lines.append([pair[0].label, pair[0].dataset, pair[0].variant, *sides, gap, verdict(test)])
