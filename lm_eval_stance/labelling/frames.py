@@ -83,8 +83,10 @@ def label(
     return labelled
 
 
-def _replies_file(request: Request, posts: Sequence[Post]) -> Path:
+def _replies_file(request: Request, posts: Sequence[Post]) -> Path | None:
     """A frame has no folder, and an interrupted cell must not lose what a server was paid for."""
+    if request.spec.is_local:
+        return None
     job = content_hash([request.spec.label, *((post.text, post.target) for post in posts)])
     return user_cache_path("lm_eval_stance") / "replies" / f"{job[:16]}.replies"
 
