@@ -10,6 +10,19 @@ from typing import Any
 from lm_eval_stance.cli import options
 from lm_eval_stance.core.errors import StanceError
 
+# Options that a plan takes with no parsing.
+_AS_GIVEN = (
+    "models",
+    "limit",
+    "backend",
+    "apply_chat_template",
+    "batch_size",
+    "device",
+    "server",
+    "study",
+    "probe",
+)
+
 
 class _AddModel(Action):
     def __call__(self, parser: ArgumentParser, found: Namespace, name: Any, *_: Any) -> None:
@@ -61,16 +74,7 @@ def _sweep(arguments: Namespace) -> None:
     from lm_eval_stance.evaluation.sweep_size import describe_size
     from lm_eval_stance.evaluation.task_names import TaskNames
 
-    as_given: tuple[str, ...] = (
-        "models",
-        "limit",
-        "backend",
-        "apply_chat_template",
-        "batch_size",
-        "device",
-    )
-    as_given += ("server", "study", "probe")
-    flags = {name: getattr(arguments, name) for name in as_given} | {
+    flags = {name: getattr(arguments, name) for name in _AS_GIVEN} | {
         "tasks": options.split_names(arguments.tasks or []),
         "model_args": parse_pairs(arguments.model_args) | quantizing(arguments.quantize),
         "gen_kwargs": parse_pairs(arguments.gen_kwargs, "--gen-kwargs"),
