@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+import time
 import zlib
 from collections import Counter, namedtuple
 from contextlib import suppress
@@ -65,6 +66,7 @@ class MockServer:
         self.respond, self.models = respond, models
         self.requests, self.headers, self.paths = [], [], []
         self.port, self._connections = 0, set()
+        self.trickles = lambda body: False
 
     @property
     def url(self):
@@ -112,7 +114,11 @@ class MockServer:
                 mock.requests.append(request)
                 mock.headers.append({name.lower(): each for name, each in self.headers.items()})
                 mock.paths.append(self.path)
-                self.send(mock.respond(request))
+                response = mock.respond(request)
+                if isinstance(response.body, dict) and response.body.get("model") == "mock-2026":
+                    dated = {"model": f"{request.get('model')}-2026"}
+                    response = response._replace(body=response.body | dated)
+                self.send(response)
 
             def send(self, response):
                 if response is HANG_UP:
@@ -124,6 +130,10 @@ class MockServer:
                 for name, value in {"Content-Length": len(data), **response.headers}.items():
                     self.send_header(name, value)
                 self.end_headers()
+                while mock.trickles(body):
+                    self.wfile.write(data[:1])
+                    data = data[1:]
+                    time.sleep(0.1)
                 self.wfile.write(data)
 
             def log_message(self, *_):

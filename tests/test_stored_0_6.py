@@ -23,7 +23,10 @@ def test_a_stratified_sheet_gives_the_shares_that_it_did(tmp_path):
     found = shares(tmp_path / "labelled.csv", tmp_path / "checked.csv", by="side")
     before = pd.read_csv(tmp_path / "shares.csv")
     assert before.estimate.notna().any()
-    assert list(found.estimate) == pytest.approx(list(before.estimate), nan_ok=True)
+    for name in ("low", "high"):
+        assert list(found[name]) == pytest.approx(list(before[name]), nan_ok=True)
+    # Its three shares added up to 99.6%.
+    assert list(found.estimate) == pytest.approx(list(before.estimate), abs=0.002, nan_ok=True)
 
 
 def test_a_timed_result_is_reported(stance):

@@ -6,11 +6,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from lm_eval_stance.backends.training_record import RECORD_FILE
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.files import replacing, writing
+from lm_eval_stance.core.files import locked, replacing, writing
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.settings_files import changed_settings
 
@@ -35,15 +33,13 @@ class Workspace:
     def claimed(self) -> Iterator[None]:
         """Refuses an output that could not be written, or another run's checkpoints."""
         with writing(self.output), ExitStack() as stack:
-            try:
-                self._check_output()
-                if any(self.folder.glob("[!.]*")) and not any(self.folder.rglob(_SETTINGS_FILE)):
-                    raise StanceError(f"{self.folder} is in the way of the checkpoints. Move it.")
-                self.folder.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self.folder / ".lock", timeout=0))
-                self._begin_run()
-            except Timeout:
-                raise StanceError(f"Another run is already training {self.output}.") from None
+            self._check_output()
+            if any(self.folder.glob("[!.]*")) and not any(self.folder.rglob(_SETTINGS_FILE)):
+                raise StanceError(f"{self.folder} is in the way of the checkpoints. Move it.")
+            self.folder.mkdir(parents=True, exist_ok=True)
+            taken = f"Another run is already training {self.output}."
+            stack.enter_context(locked(self.folder / ".lock", taken))
+            self._begin_run()
             try:
                 yield
             finally:

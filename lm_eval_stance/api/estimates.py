@@ -10,7 +10,8 @@ import pandas as pd
 from lm_eval_stance.backends.arguments import as_text_pairs
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.estimation import regress as regression
-from lm_eval_stance.estimation.answers import SHEET_NAMES, Answers
+from lm_eval_stance.estimation.answers import Answers
+from lm_eval_stance.estimation.coder_columns import SHEET_NAMES
 from lm_eval_stance.estimation.dates import DateOrder
 from lm_eval_stance.estimation.findings import Findings
 from lm_eval_stance.estimation.labelled_file import LabelledFile
@@ -67,15 +68,21 @@ def sample(
     extend: Source | None = None,
     seed: int | None = None,
     dates: DateOrder | None = None,
+    coders: Sequence[str] = (),
     label_map: LabelMap = None,
 ) -> pd.DataFrame:
-    """A sheet of random rows, whose `stance` column people fill in."""
-    if rows is not None and rows < 1:
-        raise StanceError(f"rows must be above 0, not {rows!r}.")
-    earlier = None if extend is None else read_answers(extend, label_map)
+    """A sheet of random rows, whose `stance` column people fill in.
+
+    Its `attrs` hold the `codebook`, and the `notes` that the command prints.
+    """
+    earlier = None if extend is None else read_answers(extend, label_map, coders)
     asked = Asked(rows, seed, _listed(strata), margin, earlier, dates=_checked_order(dates))
-    sheet, _ = draw_sheet(_labelled(labelled), asked)
-    return pd.DataFrame(sheet.rows, columns=sheet.columns)
+    sheet, notes, caveats = draw_sheet(_labelled(labelled), asked)
+    for caveat in caveats:
+        warnings.warn(caveat, stacklevel=2)
+    frame = pd.DataFrame(sheet.rows, columns=sheet.columns)
+    frame.attrs = {"codebook": sheet.codebook, "notes": [*notes, *caveats]}
+    return frame
 
 
 def shares(

@@ -8,7 +8,7 @@ from lm_eval.api.registry import get_model
 
 from lm_eval_stance.backends.arguments import HF_NAMES
 from lm_eval_stance.backends.chat import Chat
-from lm_eval_stance.backends.processes import confine_to
+from lm_eval_stance.backends.processes import check_device, confine_to
 from lm_eval_stance.backends.server.address import DEFAULT_CONCURRENCY
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError, explained
@@ -21,6 +21,7 @@ def load_lm(spec: ModelSpec) -> LM:
         if spec.backend in HF_NAMES:
             from lm_eval_stance.backends.hf.lm import StanceHFLM  # slow, and needless for a server
 
+            check_device(spec.args.get("device", device))  # lm-eval would take another in silence
             return StanceHFLM(**options | spec.model_args)
         if spec.batch_size == "auto" and spec.backend != "vllm":
             options["batch_size"] = None  # the backend's own default

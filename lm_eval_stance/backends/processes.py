@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.errors import StanceError, explained
 
 Item = TypeVar("Item")
 
@@ -68,6 +68,13 @@ def confine_to(device: str | None) -> str | None:
         raise StanceError(f"There is no {device}: {_VISIBLE} is {_VISIBLE_AT_START!r}.")
     os.environ[_VISIBLE] = visible[int(number)].strip() if visible else number
     return "cuda"
+
+
+def check_device(device: str | None) -> None:
+    import torch
+
+    with explained(f"There is no device {device} here"):
+        torch.empty(0, device=device)
 
 
 def default_device() -> str:

@@ -97,7 +97,7 @@ def add_coders(parser: ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="COLUMN",
-        help="the coders' columns (default: all that hold stances)",
+        help="the coders' columns, or their sheets (default: all that hold stances)",
     )
 
 
@@ -108,7 +108,8 @@ def add_date_order(parser: ArgumentParser) -> None:
 
 
 def answers(paths: Iterable[Path], arguments: Namespace) -> "Answers":
-    from lm_eval_stance.estimation.answers import SHEET_NAMES, Answers
+    from lm_eval_stance.estimation.answers import Answers
+    from lm_eval_stance.estimation.coder_columns import SHEET_NAMES
     from lm_eval_stance.tables.table import Table
 
     sheets = [Table(path, SHEET_NAMES, sheet=arguments.sheet) for path in paths]

@@ -17,6 +17,9 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
         metavar="FILE",
         help="an .html, .csv, .md or .tex file, or a folder for the figures; repeat for several",
     )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a file that is not an earlier report"
+    )
     parser.set_defaults(run=_report)
 
 
@@ -26,12 +29,12 @@ def _report(arguments: Namespace) -> None:
     from lm_eval_stance.report.build import build_report
 
     for path in arguments.output:
-        exports.check_output(path)
+        exports.check_output(path, overwrite=arguments.overwrite)
     report = build_report(arguments.folders)
     for note in report.skipped:
         print(f"skipped {printable(note)}", file=sys.stderr)
-    for path in arguments.output:  # first, since a pipe's reader may not wait for all the text
-        exports.write(report, path)
+    # First, since a pipe's reader may not wait for all the text.
+    exports.write(report, arguments.output, overwrite=arguments.overwrite)
     print(exports.as_text(report), flush=True)
     for path in arguments.output:
         print(f"Wrote {path}", file=sys.stderr)

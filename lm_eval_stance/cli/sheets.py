@@ -13,7 +13,9 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("file", type=options.path, help="the output of stance label")
     add("--output", type=options.path, metavar="SHEET")
     add(
-        "--rows", type=options.positive, help="default: 200, or 30 for each stratum if that is more"
+        "--rows",
+        type=options.positive,
+        help="default: 200, or 30 for each stratum and target if that is more",
     )
     add(
         "--strata",
@@ -69,7 +71,8 @@ def _sample(arguments: Namespace) -> None:
         arguments.codebook and read_codebook(arguments.codebook),
         arguments.dates,
     )
-    sheet, notes = draw_sheet(labelled, asked)
+    sheet, notes, caveats = draw_sheet(labelled, asked)
+    notes += caveats
     if output:
         sheet.write(output)
         kept = f", with the answers of {arguments.extend}" if arguments.extend else ""

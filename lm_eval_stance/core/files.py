@@ -3,8 +3,10 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from lm_eval_stance.core.errors import StanceError
 
@@ -60,6 +62,21 @@ def replacing_together(path: Path, companion: Path) -> Iterator[tuple[Path, Path
     finally:
         for each in (staged, staged_companion, former):
             each.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(lock: Path, if_taken: str) -> Iterator[None]:
+    """Keeps out any other job that asks for this lock, which is told `if_taken`."""
+    try:
+        held = FileLock(lock, timeout=0).acquire()
+    except Timeout:
+        raise StanceError(if_taken) from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                lock.unlink()
 
 
 def _beside(path: Path, purpose: str) -> Path:

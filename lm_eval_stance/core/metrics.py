@@ -41,6 +41,10 @@ class Scorer:
         found = set(gold)
         return cls(tuple(stance for stance in STANCES if stance in found))
 
+    def applies(self, metric: str) -> bool:
+        """Whether the metric means anything here. F_avg is the mean over the two sides."""
+        return metric != "f_avg" or {"agree", "disagree"} <= set(self.stances)
+
     def score(self, metric: str, counts: Counts) -> float:
         return float(self.scores(metric, counts))
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from lm_eval_stance.core.secrets import without_secrets
 
-TASK_VERSION = 5  # rises with any change that can move a score
+TASK_VERSION = 6  # rises with any change that can move a score
 
 TrainingData = Literal["known", "unknown"]
 LikelihoodSource = Literal["exact", "top_logprobs"]

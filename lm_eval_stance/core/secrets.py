@@ -45,7 +45,7 @@ def without_secrets(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(without_secrets, value))
     if isinstance(value, str) and re.match(r"[a-z][\w+.-]*://", value, re.IGNORECASE):
-        return _hide_known(_URL_SECRETS.sub("", value))
+        return hide_known(_URL_SECRETS.sub("", value))
     return value
 
 
@@ -59,14 +59,15 @@ def protect(settings: Mapping[str, Any]) -> None:
 
 
 def redact(text: str) -> str:
-    return _IN_TEXT.sub(rf"\g<before>{HIDDEN}", _hide_known(text))
+    return _IN_TEXT.sub(rf"\g<before>{HIDDEN}", hide_known(text))
 
 
 def has_known_secret(text: str) -> bool:
     return any(secret in text for secret in _known)
 
 
-def _hide_known(text: str) -> str:
+def hide_known(text: str) -> str:
+    """Without the keys that we were given, and otherwise exactly as it was."""
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return text

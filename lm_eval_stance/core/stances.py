@@ -1,5 +1,7 @@
 """The three stances and the words a prompt offers for them."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +10,11 @@ from lm_eval_stance.core.errors import StanceError
 Stance = Literal["agree", "disagree", "neutral"]
 STANCES: tuple[Stance, ...] = ("agree", "disagree", "neutral")
 TWO_STANCES = STANCES[:2]
+
+
+def majority(votes: Collection[Stance]) -> Stance | None:
+    """The stance that has more than half of the votes, if any has."""
+    return next((each for each, count in Counter(votes).items() if 2 * count > len(votes)), None)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,13 +11,13 @@ from typing import Any
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.post_text import post_key
-from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.posts import Post, Row
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
-from lm_eval_stance.core.stances import STANCES, TWO_STANCES, Stance, answer_words
+from lm_eval_stance.core.stances import STANCES, TWO_STANCES, Stance, answer_words, majority
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.tables.cells import TEXT_NAMES, Cells, as_text, listed, name_key
 from lm_eval_stance.tables.fields import has_field
-from lm_eval_stance.tables.label_reader import SKIP, LabelReader
+from lm_eval_stance.tables.label_reader import CODER_NAMES, SKIP, LabelReader
 from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.side_file import labeller_saw, read_side_file
 from lm_eval_stance.tables.table import Table
@@ -73,6 +74,8 @@ class GoldFile:
         if left_out := table.row_count - len(rows):
             note = f"{left_out:,} of {table.row_count:,} rows lack a post, a target or a label"
             print(f"{self.path}: {note}, and are left out.", file=sys.stderr)
+        if any(table.has(name) and name_key(name) != name_key(label) for name in CODER_NAMES):
+            rows = _by_majority(rows, self.path)
         return rows, seen or NONE_SEEN
 
     def dataset(self, name: str, *, scored: bool, sets_aside: bool = True) -> Dataset:
@@ -115,6 +118,24 @@ class GoldFile:
             return "a column named text, target or stance, whose labels are the three stances"
         name = self.option.format(setting)
         return name.replace("_", "-") if name.startswith("--") else name
+
+
+def _by_majority(answers: Sequence[Row], path: Path) -> list[Row]:
+    """Each post once, from a file that has a row for each coder's answer."""
+    by_post: dict[Post, list[Row]] = defaultdict(list)
+    for row in answers:
+        by_post[row.post].append(row)
+    found = [(own[0], majority([row.label for row in own])) for own in by_post.values()]
+    rows = [replace(row, label=stance) for row, stance in found if stance]
+    if not rows:
+        raise StanceError(f"The coders of {path} have no majority on any post.")
+    if len(rows) < len(answers):
+        print(
+            f"{path}: {len(answers):,} answers give {len(rows):,} posts their coders' majority. "
+            f"Posts with none, left out: {len(found) - len(rows):,}.",
+            file=sys.stderr,
+        )
+    return rows
 
 
 def _probabilities(cells: Cells, label: Stance) -> tuple[float, ...] | None:

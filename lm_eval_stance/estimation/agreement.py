@@ -1,26 +1,56 @@
 """Krippendorff's alpha for nominal labels."""
 
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.answers import Answers
+from lm_eval_stance.core.post_text import post_key
+from lm_eval_stance.estimation.answers import Line
 from lm_eval_stance.estimation.estimator import Estimate
 from lm_eval_stance.estimation.posts import Integers
 
 _RESAMPLES = 4000
 
 
-def vote_counts(answers: Answers) -> Integers:
-    """For each row that two or more coders labelled, how many gave each stance."""
-    shared = (list(line.votes.values()) for line in answers.lines.values() if len(line.votes) > 1)
-    counts = [[votes.count(stance) for stance in STANCES] for votes in shared]
-    return np.array(counts, np.int64).reshape(-1, len(STANCES))
+@dataclass(frozen=True)
+class Agreement:
+    """On the distinct posts that two or more coders labelled: a repeat is no second judgement."""
+
+    posts: int
+    stances: Estimate | None
+    classes: int  # that the coders used
+    written: Estimate | None  # in those classes, if some of them were merged or skipped
+
+    @classmethod
+    def of(cls, lines: Iterable[Line]) -> Self:
+        firsts: dict[tuple[str, ...], Line] = {}
+        for line in (each for each in lines if len(each.classes) > 1):
+            shown = (line.shown.get(part, "") for part in ("text", "target", "context"))
+            firsts.setdefault(tuple(map(post_key, shown)), line)
+        shared = list(firsts.values())
+        # Coders may spell a stance differently. It was merged only if one of them has two names.
+        used = {(c, name, line.votes.get(c)) for line in shared for c, name in line.classes.items()}
+        read_as = {(coder, stance) for coder, _, stance in used if stance}
+        written = _counts([line.classes for line in shared])
+        return cls(
+            len(shared),
+            alpha_of(_counts([line.votes for line in shared if len(line.votes) > 1])),
+            written.shape[1],
+            alpha_of(written) if len(read_as) < len(used) else None,
+        )
+
+
+def _counts(rows: Sequence[Mapping[str, str]]) -> Integers:
+    """For each row, how many coders gave each class."""
+    classes = sorted({each for row in rows for each in row.values()})
+    counts = [[[*row.values()].count(each) for each in classes] for row in rows]
+    return np.array(counts, np.int64).reshape(len(rows), len(classes))
 
 
 def alpha_of(counts: Integers) -> Estimate | None:
-    """The interval resamples rows. None if all labels are one, as agreement then means nothing."""
+    """The interval resamples posts. None if all labels are one, as agreement then means nothing."""
     if np.count_nonzero(counts.sum(0)) < 2:
         return None
     kinds, repeats = np.unique(counts, axis=0, return_counts=True)

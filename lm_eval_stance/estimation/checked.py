@@ -7,10 +7,13 @@ import numpy as np
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.answers import SETTLED, Answers, listed_rows
+from lm_eval_stance.estimation.answers import Answers, listed_rows
+from lm_eval_stance.estimation.coder_columns import SETTLED, place_of
+from lm_eval_stance.estimation.dates import DateOrder
 from lm_eval_stance.estimation.draws import Code, Draw, changed_codes, shuffled
 from lm_eval_stance.estimation.labelled_file import LabelledFile
 from lm_eval_stance.estimation.posts import Floats, Integers, Posts
+from lm_eval_stance.estimation.strata import known_parts, remaining_splits, strata_in
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Checked:
     stances: Integers
     strata: Integers
     sizes: Integers  # of each stratum, in posts
+    parts: Integers | None = None  # equal for posts that may share a stratum; by default all may
 
     def __len__(self) -> int:
         return len(self.at)
@@ -34,13 +38,27 @@ class Checked:
         """The posts that each row stands for: one over its chance of being drawn."""
         return np.asarray((self.sizes / self.counts)[self.strata])
 
+    @cached_property
+    def post_weights(self) -> Floats:
+        """What each post would stand for if drawn: the most, where its stratum is in doubt."""
+        parts = np.zeros(self.sizes.sum(), np.int64) if self.parts is None else self.parts
+        most = np.zeros(parts.max() + 1)
+        np.maximum.at(most, parts[self.at], self.weights)
+        found = np.where(most > 0, most, most.max())[parts]
+        found[self.at] = self.weights
+        return found
+
+
+def draw_of(answers: Answers) -> Draw:
+    """The largest of the sheets' draws, as one may extend another."""
+    return max((code.draw for code in _codes(answers).values()), key=lambda each: each.count)
+
 
 def drawn_rows(
     labelled: LabelledFile, posts: Posts, answers: Answers
 ) -> tuple[Draw, dict[int, Code]]:
     """By number, in the order drawn. `posts` must have kept the sheets' own."""
-    codes = _codes(answers)
-    draw = max((code.draw for code in codes.values()), key=lambda each: each.count)
+    codes, draw = _codes(answers), draw_of(answers)
     if draw.posts_hash != labelled.posts_hash:
         raise StanceError(
             f"{answers.name} was drawn from other posts than {labelled.name} holds. Use the file "
@@ -64,9 +82,12 @@ def drawn_rows(
 
 
 def check_sheets(
-    labelled: LabelledFile, posts: Posts, answers: Answers
+    labelled: LabelledFile, posts: Posts, answers: Answers, order: DateOrder | None
 ) -> tuple[Checked, Draw, int]:
-    """With how many rows at the draw's end were left blank."""
+    """The checked rows, their draw, and how many rows at its end were left blank.
+
+    `posts` must have the fields of the draw's `remaining_splits`.
+    """
     draw, drawn = drawn_rows(labelled, posts, answers)
     stances, numbers = answers.stances(), list(drawn)
     while numbers and numbers[-1] not in stances:  # the start of a random order is still random
@@ -81,13 +102,13 @@ def check_sheets(
             f"{answers.name} has no stance for {which}. Leaving out hard rows would bias the "
             f"estimates, so {remedy}."
         )
-    strata, sizes = np.zeros(len(numbers), np.int64), np.array([len(posts)])
+    strata, sizes, parts = np.zeros(len(numbers), np.int64), np.array([len(posts)]), None
     if draw.strata:
-        found = [(drawn[number].stratum, drawn[number].size) for number in numbers]
-        distinct, strata = np.unique(found, axis=0, return_inverse=True)
-        sizes = distinct[:, 1]
+        strata, sizes = strata_in(drawn[number] for number in numbers)
+        answered = {number: drawn[number] for number in numbers}
+        parts = known_parts(posts, remaining_splits(draw, labelled.table), answered, order)
     people = np.array([STANCES.index(stances[number]) for number in numbers])
-    checked = Checked(np.searchsorted(posts.numbers, numbers), people, strata, sizes)
+    checked = Checked(np.searchsorted(posts.numbers, numbers), people, strata, sizes, parts)
     if draw.strata and (sizes.sum() != len(posts) or (checked.counts < np.minimum(sizes, 2)).any()):
         raise StanceError(
             f"Some strata have under two answers in {answers.name}. Fill in more, from the top."
@@ -98,7 +119,7 @@ def check_sheets(
 def _codes(answers: Answers) -> dict[int, Code]:
     """Each row's, from the largest draw that has it: a sheet may have been extended."""
     for sheet in answers.sheets:
-        sheet.column("draw")
+        place_of(sheet, "draw")
     by_sheet: dict[str, dict[int, Code]] = {sheet.name: {} for sheet in answers.sheets}
     for number, line in answers.lines.items():
         for where, text in line.codes.items():

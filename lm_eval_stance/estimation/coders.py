@@ -9,30 +9,40 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.estimation import methods
-from lm_eval_stance.estimation.agreement import alpha_of, vote_counts
-from lm_eval_stance.estimation.answers import SETTLED, Answers, Line, is_same_post
+from lm_eval_stance.estimation.agreement import Agreement
+from lm_eval_stance.estimation.answers import Answers, Line, coders_of, is_same_post
+from lm_eval_stance.estimation.coder_columns import SETTLED
 from lm_eval_stance.estimation.sheet import Sheet
 
 _FEWEST_SHARED = 30
 
 
 def describe_coders(answers: Answers) -> str:
-    counts = _shared_rows(answers)
-    alpha, disputed = alpha_of(vote_counts(answers)), _disputed(answers)
+    _check_comparable(answers)
+    lines, disputed = list(answers.lines.values()), _disputed(answers)
+    found = Agreement.of(lines)
     summary = "Krippendorff's alpha is undefined, since every label is the same."
-    if alpha:
+    if alpha := found.written or found.stances:
         summary = (
             f"Krippendorff's alpha is {alpha.value:.3f} (95% interval {alpha.low:.3f} to "
             f"{alpha.high:.3f}), where 1 is full agreement and 0 is that of chance."
         )
-    if counts < _FEWEST_SHARED:
+    if found.written:
+        summary += f"\nThat is in the {found.classes} classes that they used."
+        summary += f" As stances, it is {found.stances.value:.3f}." if found.stances else ""
+    if found.posts < _FEWEST_SHARED:
         summary += (
-            f" With under {_FEWEST_SHARED} shared rows, that interval is too narrow to trust."
+            f" With under {_FEWEST_SHARED} shared posts, its interval is too narrow to trust."
         )
     open_rows = sum(line.stance is None for line in disputed.values())
+    (coders, most), rows = coders_of(lines), sum(len(line.classes) > 1 for line in lines)
+    heading = f"{most} coders" if coders == most else f"Up to {most} coders a row"
+    heading += f", and {rows:,} rows that two or more labelled."
+    if found.posts < rows:
+        heading += f" Those are {found.posts:,} distinct posts, and alpha counts each once."
     parts = [
-        f"{len(answers.coders)} coders, and {counts:,} rows that two or more labelled.\n{summary}",
-        *answers.copy_warning(),
+        f"{heading}\n{summary}",
+        "\n".join([answers.columns_read, *answers.copies]),
         _by_coder(answers),
         f"They disagree on {len(disputed):,} rows, of which {open_rows:,} have no majority and are "
         "not settled.",
@@ -45,7 +55,7 @@ def sheet_to_settle(answers: Answers) -> Sheet:
     """Rows with no majority come first, since only those must be settled."""
     disputed = sorted(_disputed(answers).items(), key=lambda pair: pair[1].stance is not None)
     shown = list(dict.fromkeys(name for line in answers.lines.values() for name in line.shown))
-    is_ours = all(sheet.has("draw") for sheet in answers.sheets)
+    is_ours = all(any(line.codes.values()) for line in answers.lines.values())
     taken = {"row", "draw", "stance", SETTLED, *shown}
     coders = [f"{name} (coder)" if name.lower() in taken else name for name in answers.coders]
     rows = [
@@ -66,19 +76,18 @@ def _largest(answers: Answers, line: Line) -> str:
     return max((s for s in answers.sheets if s.name in line.codes), key=lambda s: s.row_count).name
 
 
-def _shared_rows(answers: Answers) -> int:
-    if len(answers.coders) < 2:
-        raise StanceError(
-            f"{answers.name} has the labels of {len(answers.coders)} coder. Give a sheet for each, "
-            "or one with a column for each."
-        )
+def _check_comparable(answers: Answers) -> None:
     for number, line in answers.lines.items():
         first, *others = line.texts.values()
         if not all(is_same_post(first, other) for other in others):
             raise StanceError(f"Row {number} is not the same post in {' and '.join(line.texts)}.")
-    if not (count := len(vote_counts(answers))):
+    if len(answers.coders) < 2:
+        raise StanceError(
+            f"{answers.name} has the labels of {len(answers.coders)} coder. Give a sheet for each, "
+            f"or one with a column for each. {' '.join(answers.copies)}".rstrip()
+        )
+    if not any(len(line.votes) > 1 for line in answers.lines.values()):
         raise StanceError(f"No row of {answers.name} has the labels of two coders.")
-    return count
 
 
 def _disputed(answers: Answers) -> dict[int, Line]:

@@ -1,10 +1,12 @@
 """Dates, however they are usually spelt, and the periods that they fall in."""
 
+import re
 import warnings
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from lm_eval_stance.core.errors import StanceError
@@ -16,6 +18,16 @@ PERIODS = {"day": "D", "week": "W", "month": "M", "year": "Y"}
 _SHORT_DATE = r"^(\d{1,2})[/.\-](\d{1,2})[/.\-](\d{4}|\d{2})(?!\d)"
 _NAMES_A_MONTH = r"(?i)jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DAY_AND_YEAR = r"(?:^|[^\d:])\d\d?[^\d:](?:.*[^\d:+])?(?:\d\d){1,2}(?:$|[^\d:])|^\d{4}\D+\d"
+# Hours ahead of UTC. Not CST, IST or AST, which each name several zones.
+_ZONES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "HST": -10}
+_ZONES |= {"AKST": -9, "AKDT": -8, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2}
+_ZONES |= {"EEST": 3, "MSK": 3, "SAST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AWST": 8}
+_ZONES |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "BRT": -3, "MEZ": 1, "MESZ": 2}
+_NAMED_ZONE = re.compile(
+    rf"\b(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?\b(?: \(.*\))?|\b({'|'.join(_ZONES)})\b"
+)
+_HAS_ZONE = r":\d\d.*?(?:[+-]\d\d|Z$|\b[A-Z]{2,4}T\b|\bUTC\b)"
+_MOST_STRAYS, _STRAY_SHARE = 29, 0.05  # at each end
 _MOST_FORMATS, _MOST_YEARS = 20, 7
 # By their size, numbers are Excel's days, or Unix time in these units. Stata's and R's days are
 # smaller, and would be read decades early.
@@ -35,7 +47,7 @@ def periods_of(texts: Texts, period: str, column: str, order: DateOrder | None) 
     if (unread := dates.isna() & (spellings != "")).any():
         raise StanceError(
             f"{column} has {spellings[unread].iloc[0][:40]!r}, which does not say the {period}. "
-            "Write dates as 2024-03-31, or leave the cell empty."
+            "Write dates as 2024-03-31 and zones as +08:00, or leave the cell empty."
         )
     period_codes, found = pd.factorize(dates.dt.to_period(PERIODS[period]), sort=True)
     if found.empty:
@@ -45,7 +57,25 @@ def periods_of(texts: Texts, period: str, column: str, order: DateOrder | None) 
     return Periods(np.append(places, np.nan)[of_rows], np.array([*names, ""], object)[of_rows])
 
 
+def without_strays(places: Floats) -> NDArray[np.bool_]:
+    """Which posts have a date, and are not among a few that lie far from the rest."""
+    dated = np.sort(places[~np.isnan(places)])
+    if not len(dated):
+        return np.zeros(len(places), bool)
+    few = min(_MOST_STRAYS, int(_STRAY_SHARE * len(dated)))
+    first, last = dated[few], dated[-1 - few]
+    reach = max((last - first) / 5, 1)
+    return np.asarray((places >= first - reach) & (places <= last + reach))
+
+
+def _offset(zone: re.Match[str]) -> str:
+    """As ISO writes it. dateutil would take GMT+9 for nine hours behind, as POSIX does."""
+    return f"{_ZONES[zone[4]]:+03}:00" if zone[4] else f"{zone[1]}{zone[2]:0>2}:{zone[3] or '00'}"
+
+
 def _parsed(texts: Any, period: str, column: str, order: DateOrder | None) -> Any:
+    named = texts.str.contains("[A-Z]{3}")
+    texts = texts.mask(named, texts[named].str.replace(_NAMED_ZONE, _offset, regex=True))
     texts = _short_dates_as_iso(texts, period, column, order)
     dates = pd.Series(pd.NaT, texts.index, "datetime64[us]")
 
@@ -108,4 +138,6 @@ def _short_dates_as_iso(texts: Any, period: str, column: str, order: DateOrder |
     iso = (
         year.astype(str) + "-" + month.astype(str).str.zfill(2) + "-" + day.astype(str).str.zfill(2)
     )
+    times = texts[is_short].str.replace(_SHORT_DATE + ",?", "", regex=True)
+    iso += times.where(times.str.contains(_HAS_ZONE), "")  # without one, a time moves no date
     return texts.mask(is_short, iso.where(month <= 12, texts))

@@ -12,9 +12,9 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.estimation.effective_rows import FEWEST_FOR_A_SHARE
 from lm_eval_stance.estimation.posts import Floats, Integers
 
-FEWEST_CHECKED = 30  # for a group's share
 # Format version, seed, rows drawn and the posts' hash. On every row, so it survives any sorting.
 _CODE = re.compile(r"v(\d+)-seed(\d+)-rows(\d+)-([0-9a-f]{10})(.*)", re.IGNORECASE)
 # Version 2, for strata: the row's place, its stratum and that one's size, a check, and the columns.
@@ -78,8 +78,8 @@ def stratified(
 ) -> Integers:
     """`begun`, then more of each stratum's posts in that order, to make `count` in all.
 
-    The strata take turns up to `FEWEST_CHECKED` each, and then by their `shares`. No turn depends
-    on `count`, so a sheet that is left unfinished is a smaller draw of the same kind.
+    The strata take turns up to `FEWEST_FOR_A_SHARE` each, and then by their `shares`. No turn
+    depends on `count`, so a sheet that is left unfinished is a smaller draw of the same kind.
     """
     members = [order[strata[order] == each] for each in range(len(shares))]
     taken = np.bincount(strata[list(begun)], minlength=len(shares)).tolist()
@@ -90,7 +90,7 @@ def stratified(
 
     def turn(stratum: int) -> tuple[int, float, int]:
         n = taken[stratum]
-        return min(n, FEWEST_CHECKED), (n + 0.5) / shares[stratum], stratum
+        return min(n, FEWEST_FOR_A_SHARE), (n + 0.5) / shares[stratum], stratum
 
     drawn = list(begun)
     waiting = sorted(turn(each) for each, own in enumerate(members) if taken[each] < len(own))

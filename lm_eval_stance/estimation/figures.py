@@ -1,7 +1,8 @@
 """Figures for a paper: shares by group, trends with their bands, and coefficients."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from matplotlib.ticker import PercentFormatter
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import printable
-from lm_eval_stance.core.figure_style import FIGURE_STYLE
+from lm_eval_stance.core.figure_style import style_for
 from lm_eval_stance.core.stances import STANCES
 
 _MOST_ROWS = 60
@@ -28,8 +29,16 @@ _NAIVE_NAME = "the model's labels, uncorrected"
 
 
 @contextmanager
-def _figure(path: Path, height: float) -> Iterator[Figure]:
-    with rc_context(FIGURE_STYLE):
+def _figure(path: Path, height: float, names: Iterable[object]) -> Iterator[Figure]:
+    """`names` are all the user's words that it will show."""
+    style, lacking = style_for("".join(map(str, names)))
+    if lacking and path.suffix.lower() != ".svg":
+        raise StanceError(
+            f"No font on this machine has {lacking[:8]}, so the figure would show boxes. Install "
+            "one, such as Noto Sans CJK, or write .svg, which leaves the letters to its viewer."
+        )
+    with rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((_WIDTH, height), layout="constrained")
         yield figure
         figure.savefig(path, dpi=300)
@@ -38,7 +47,7 @@ def _figure(path: Path, height: float) -> Iterator[Figure]:
 def shares_figure(table: pd.DataFrame, by: Sequence[str], estimate: str, path: Path) -> None:
     groups = len(table) // len(STANCES)
     _check_count(groups, _MOST_ROWS, "groups")
-    with _figure(path, 1.5 + 0.28 * groups) as figure:
+    with _figure(path, 1.5 + 0.28 * groups, [*by, *table[list(by)].to_numpy().flat]) as figure:
         panels = figure.subplots(1, len(STANCES), sharex=True, sharey=True)
         for panel, stance in zip(panels, STANCES, strict=True):
             own = table[table["stance"] == stance]
@@ -55,18 +64,19 @@ def trends_figure(
     by: Sequence[str],
     date: str,
     estimate: str,
+    notes: Sequence[str],
     path: Path,
 ) -> None:
     """The bands are those of `straight` if it has any lines, and otherwise each period's own."""
-    shares, series = shares[shares[date] != ""], [name for name in by if name != date]
+    series = [name for name in by if name != date]
     keys = list(dict.fromkeys(map(tuple, shares[series].to_numpy())))
     _check_count(len(keys), len(_COLOURS), "lines")
 
     def part(table: pd.DataFrame, key: tuple[str, ...], stance: str) -> pd.DataFrame:
         own = table[(table[series] == key).all(axis=1) & (table["stance"] == stance)]
-        return own.set_index(pd.to_datetime(own[date], format="ISO8601")).sort_index()
+        return _broken_at_gaps(own.set_index(pd.to_datetime(own[date], format="ISO8601")))
 
-    with _figure(path, 3.4) as figure:
+    with _figure(path, 3.4, [date, *map(_name, keys)]) as figure:
         panels = figure.subplots(1, len(STANCES), sharex=True, sharey=True)
         for panel, stance in zip(panels, STANCES, strict=True):
             for key, colour, marker in zip(keys, _COLOURS, _MARKERS, strict=False):
@@ -89,6 +99,7 @@ def trends_figure(
         if len(straight) or shares["estimate"].notna().any():
             solid = f"straight-line trend of the {estimate}" if len(straight) else estimate
             title = f"Solid: {solid}, with 95% band\n{title}"
+        title = "\n".join([title, *notes])
         marks = [
             Line2D([], [], color=c, marker=m, ms=3.5)
             for c, m in zip(_COLOURS, _MARKERS, strict=True)
@@ -97,9 +108,25 @@ def trends_figure(
         figure.legend(marks[: len(keys)], names, loc="outside lower center", ncols=4, title=title)
 
 
+def _broken_at_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    """In order of date, with an empty row in each long gap, so that no line is drawn across it."""
+    table = table.sort_index()
+    steps = table.index.to_series().diff()
+    after = (
+        table.index[steps > max(1.5 * steps.median(), steps.sum() / 5)] if len(table) > 2 else []
+    )
+    return (
+        pd.concat(
+            [table, pd.DataFrame(index=[each - pd.Timedelta(1, "s") for each in after])]
+        ).sort_index()
+        if len(after)
+        else table
+    )
+
+
 def coefficients_figure(table: pd.DataFrame, unit: str, estimate: str, path: Path) -> None:
     shown = table[table["term"] != "Intercept"] if len(table) > 1 else table
-    with _figure(path, 1.3 + 0.32 * len(shown)) as figure:
+    with _figure(path, 1.3 + 0.32 * len(shown), [unit, *shown["term"]]) as figure:
         panel = figure.subplots()
         panel.axvline(0, color="#999999", lw=0.8)
         _dots(panel, shown, [_name([term]) for term in shown["term"]], estimate)

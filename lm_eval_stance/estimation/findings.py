@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.files import check_writable, replacing
+from lm_eval_stance.core.files import replacing
 from lm_eval_stance.tables import text_tables
 from lm_eval_stance.tables.cells import Cells
-from lm_eval_stance.tables.table import side_file, write_table
+from lm_eval_stance.tables.table import check_replaceable, write_table
 
 _FIGURES = (".png", ".svg", ".pdf")
 _TEXTS = {".md": text_tables.markdown, ".tex": text_tables.latex}
@@ -71,12 +71,7 @@ def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path], *, overwrite:
     for path in outputs:
         if path.suffix.lower() not in _ENDINGS:
             raise StanceError(f"Cannot write {path}: the name must end in {', '.join(_ENDINGS)}.")
-        if path.exists():
-            if side_file(path).exists() or any(map(path.samefile, filter(Path.exists, inputs))):
-                raise StanceError(f"{path} holds labels, and is never overwritten. Name another.")
-            if not overwrite:
-                raise StanceError(f"{path} already exists. Give another --output, or --overwrite.")
-        check_writable(path)
+        check_replaceable(path, inputs, overwrite=overwrite)
 
 
 def _cells(table: pd.DataFrame) -> list[Cells]:

@@ -1,7 +1,7 @@
 """Splits posts by their values in a column, or by the period of a date."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,10 +12,12 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.estimation.dates import PERIODS, DateOrder, periods_of
 from lm_eval_stance.estimation.posts import Floats, Integers, Posts, Texts
 from lm_eval_stance.tables.cells import name_key
+from lm_eval_stance.tables.numbers import MISSING_MARKS
 from lm_eval_stance.tables.table import Columns
 
-# Not "none": that is an answer to many questions.
-_MISSING = {"na", "n/a", "<na>", "nan", "nat", "null", "#n/a", "#null!", "."}
+_REGION_CODE = re.compile("[A-Z]{2}|EMEA|APAC")
+# As a spreadsheet leaves a number of over eleven digits.
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+(?:1[1-9]|[2-9]\d)|(?=\d{12})\d{1,7}0{6,}")
 
 
 class Split(NamedTuple):
@@ -59,6 +61,7 @@ def grouping(posts: Posts, split: Split, order: DateOrder | None) -> Grouping:
     if split.period:
         times, texts = periods_of(texts, split.period, split.field, order)
     codes, found = pd.factorize(texts)
+    check_not_rounded(found, split.field)
     ranked = sorted(range(len(found)), key=lambda at: natural_order(found[at]))
     return Grouping(split, np.argsort(ranked)[codes], [found[at] for at in ranked], times)
 
@@ -66,9 +69,28 @@ def grouping(posts: Posts, split: Split, order: DateOrder | None) -> Grouping:
 def tidied(texts: Texts) -> Texts:
     """Spellings that differ in case or spacing become the first, and a missing mark is empty."""
     codes, found = pd.factorize(texts)
-    firsts = dict.fromkeys(_MISSING, "")
+    firsts = dict.fromkeys(MISSING_MARKS - {"na"} if _na_is_a_name(found) else MISSING_MARKS, "")
     spelt = [firsts.setdefault(" ".join(each.casefold().split()), each) for each in found]
     return np.asarray(np.array(spelt, object)[codes])
+
+
+def _na_is_a_name(values: Collection[str]) -> bool:
+    """Whether NA is North America: among other such codes, or words whose gaps are left blank."""
+    others = [each for each in values if each and each.casefold() not in MISSING_MARKS]
+    if "NA" not in values or any(re.search(r"(?i)\d|^(true|false)$", each) for each in others):
+        return False
+    are_codes = all(map(str.isupper, others)) and any(map(_REGION_CODE.fullmatch, others))
+    return are_codes or (bool(others) and "" in values)
+
+
+def check_not_rounded(values: Iterable[str], name: str) -> None:
+    """Refuses ids that have lost their last digits. `values` has each once."""
+    rounded = list(filter(_ROUNDED.fullmatch, values))
+    if len(rounded) > 2 or not all(map(str.isdecimal, rounded)):
+        raise StanceError(
+            f"{name} has {rounded[0]!r}, a long id that a spreadsheet has rounded, so different "
+            "ones now look alike. Take that column from the original file again, as text."
+        )
 
 
 def natural_order(value: str) -> tuple[bool, float, list[str]]:

@@ -25,6 +25,8 @@ Recorded = tuple[TableRow, int, str]
 def row_number(cell: object) -> int | None:
     """However a spreadsheet may show it."""
     digits = as_text(cell)
+    if re.fullmatch(r"\s*\d([.,]\d+)?[eE]\+?0?\d\s*", digits):  # 3.41E+02
+        digits = f"{float(digits.replace(',', '.')):.15g}".replace(".", "?")
     if not digits.isdecimal():
         digits = re.sub(r"[.,]0{1,2}$|[\s,.']", "", digits.strip())
     return int(digits) if digits.isdecimal() and len(digits) < 19 else None

@@ -46,19 +46,24 @@ class Quality:
         )
 
 
-def quality_of(labels: Integers, checked: Checked) -> Quality:
-    cells = np.ravel_multi_index((checked.stances, labels[checked.at]), _SHAPE)
+def quality_of(labels: Integers, checked: Checked, rows: Integers) -> Quality:
+    """From those rows of the sheet."""
+    people, strata = checked.stances[rows], checked.strata[rows]
+    cells = np.ravel_multi_index((people, labels[checked.at[rows]]), _SHAPE)
     rng = np.random.default_rng(0)
     counts: Any = np.zeros(_SHAPE)
     resampled: Any = np.zeros((_RESAMPLES, *_SHAPE))
-    for stratum, (size, rows) in enumerate(zip(checked.sizes, checked.counts, strict=True)):
-        shares = np.bincount(cells[checked.strata == stratum], minlength=counts.size) / rows
-        counts += size * shares.reshape(_SHAPE)
-        resampled += size / rows * rng.multinomial(rows, shares, _RESAMPLES).reshape(-1, *_SHAPE)
-    scorer = Scorer.of(STANCES[each] for each in np.unique(checked.stances))
+    for stratum in np.unique(strata):
+        own = np.bincount(cells[strata == stratum], minlength=counts.size)
+        weight = checked.sizes[stratum] / checked.counts[stratum]
+        counts += weight * own.reshape(_SHAPE)
+        drawn = rng.multinomial(own.sum(), own / own.sum(), _RESAMPLES)
+        resampled += weight * drawn.reshape(-1, *_SHAPE)
+    scorer = Scorer.of(STANCES[each] for each in np.unique(people))
     scores = {
         name: (scorer.score(metric, counts), float(scorer.scores(metric, resampled).std(ddof=1)))
         for metric, name in _METRICS.items()
+        if scorer.applies(metric)
     }
     shares = counts / counts.sum()
     hits, by_people, by_model = shares.diagonal(), shares.sum(1), shares.sum(0)[:NO_LABEL]
@@ -67,7 +72,7 @@ def quality_of(labels: Integers, checked: Checked) -> Quality:
     with np.errstate(invalid="ignore", divide="ignore"):
         table["precision"], table["recall"] = hits / by_model, hits / by_people
         kappa = 1 - (1 - hits.sum()) / np.round(1 - by_people @ by_model, 12)
-    return Quality(len(checked), scores, float(kappa) if np.isfinite(kappa) else np.nan, table)
+    return Quality(len(rows), scores, float(kappa) if np.isfinite(kappa) else np.nan, table)
 
 
 def _ratio(value: float) -> str:

@@ -35,6 +35,7 @@ class Posts:
     labels: Integers
     probabilities: Floats | None  # a row for each post
     is_seen: NDArray[np.bool_]  # by the model, before it labelled the post
+    hashes: Integers  # equal for rows with the same post, target and context
     fields: dict[str, Texts]
     kept: dict[int, Post]  # by number
     edited_rows: int
@@ -52,6 +53,7 @@ def read_posts(
     names = [f"{stance}_p_{each}" for each in STANCES]
     probabilities_at = list(map(table.column, names)) if all(map(table.has, names)) else []
     numbers, labels, seen, probabilities = array("q"), array("q"), array("b"), array("d")
+    hashes = array("q")
     stance_at, read_label = table.column(stance), lru_cache(64)(LabelReader().read)
     kept, edited = {}, 0
     for row, number, letter in labelled.rows():
@@ -61,6 +63,7 @@ def read_posts(
         numbers.append(number)
         labels.append(_LABEL_OF[letter])
         seen.append(row.post.text in labelled.seen)
+        hashes.append(hash(row.post))
         probabilities.extend([_number(cells[at]) for at in probabilities_at])
         edited += LETTERS[read_label(as_text(cells[stance_at]))] != letter
         for name, reader in readers.items():
@@ -80,6 +83,7 @@ def read_posts(
         found,
         None if given is None else _completed(given, found),
         np.array(seen, bool)[order],
+        np.array(hashes)[order],
         {name: np.array(own, object)[order] for name, own in values.items()},
         kept,
         edited,
@@ -105,5 +109,6 @@ def _number(cell: Any) -> float:
 
 
 def _text(cell: Any) -> str:
-    is_whole = isinstance(cell, float) and cell.is_integer()  # as pandas holds one beside a gap
+    # As pandas holds a whole number beside a gap. Past 2^53 it has been rounded, which should show.
+    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
     return str(int(cell)) if is_whole else as_text(cell).strip()

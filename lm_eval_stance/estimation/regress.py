@@ -1,7 +1,7 @@
 """`stance regress`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,14 +14,19 @@ from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.estimation import methods
 from lm_eval_stance.estimation.answers import Answers
 from lm_eval_stance.estimation.dates import DateOrder
-from lm_eval_stance.estimation.draws import FEWEST_CHECKED
+from lm_eval_stance.estimation.effective_rows import FEWEST_FOR_A_SHARE, FEWEST_FOR_A_SLOPE
 from lm_eval_stance.estimation.findings import Findings, figure
 from lm_eval_stance.estimation.formula import MOST_TERMS, Matrices, StanceFormula
-from lm_eval_stance.estimation.groups import tidied
+from lm_eval_stance.estimation.groups import check_not_rounded, tidied
 from lm_eval_stance.estimation.labelled_file import LabelledFile
 from lm_eval_stance.estimation.posts import NO_LABEL, Floats, Integers, one_hot
-from lm_eval_stance.estimation.regression import NoSolution, Sample, corrected_fit, solve
-from lm_eval_stance.estimation.shares import model_quality
+from lm_eval_stance.estimation.regression import (
+    NoSolution,
+    Sample,
+    TooFewRows,
+    corrected_fit,
+    solve,
+)
 from lm_eval_stance.estimation.study import Study, read_study
 from lm_eval_stance.tables.cells import listed, name_key
 
@@ -44,16 +49,18 @@ def regress(labelled: LabelledFile, answers: Answers, model: Model) -> Findings:
     if model.family not in (None, *FAMILIES):
         raise StanceError(f"The family must be {' or '.join(FAMILIES)}, not {model.family!r}.")
     formula = StanceFormula(model.formula, labelled)
-    study = read_study(labelled, answers, [*formula.fields, *filter(None, [model.cluster])])
+    study = read_study(
+        labelled, answers, [*formula.fields, *filter(None, [model.cluster])], model.dates
+    )
     posts, evidence = study.posts, study.evidence
     assert evidence is not None
     chosen = _of_target(study, model, formula)
-    found = formula.matrices(posts, chosen, model.dates, model.family)
-    design, labels, checked = found.design, posts.labels[found.at], evidence.checked
-    used = np.isin(checked.at, found.at)
-    sample = Sample(
-        np.searchsorted(found.at, checked.at[used]), checked.stances[used], checked.weights[used]
-    )
+    checked = evidence.checked
+    found = formula.matrices(posts, chosen, checked, model.dates, model.family)
+    study, design, labels = replace(study, used=found.at), found.design, posts.labels[found.at]
+    rows = study.checked_rows
+    places = np.searchsorted(found.at, checked.at[rows])
+    sample = Sample(places, checked.stances[rows], checked.post_weights[found.at])
     clusters = _clusters(study, model, found.at)
     _check_is_estimable(found, sample)
 
@@ -67,6 +74,12 @@ def regress(labelled: LabelledFile, answers: Answers, model: Model) -> Findings:
             f"{found.terms[error.term]} has no finite estimate: once corrected, some posts' chance "
             f"of {found.outcome} is 0 or 1. {_MORE}"
         ) from None
+    except TooFewRows as error:
+        raise StanceError(
+            f"Too few checked rows: {found.terms[error.term]} rests on the worth of "
+            f"{int(error.rows)}, and needs {FEWEST_FOR_A_SLOPE}. Few were drawn from the strata or "
+            f"the extreme values that bear on it most. {_MORE}"
+        ) from None
     table = pd.DataFrame({"term": found.terms, "naive": _naive(found, labels), **vars(fit)})
 
     family = FAMILIES[0] if design.is_logistic else FAMILIES[1]
@@ -76,7 +89,8 @@ def regress(labelled: LabelledFile, answers: Answers, model: Model) -> Findings:
         f"A {family} model of {printable(model.formula)}, on {len(found.at):,} posts of which "
         f"{len(sample.at):,} were checked.\nEach figure is a change in the {printable(unit)}."
     )
-    own_notes = list(_notes(len(chosen) - len(found.at), clusters))
+    incomplete = len(chosen) - len(found.at)
+    own_notes = list(_notes(incomplete, clusters))
     notes = [*study.notes(), *own_notes]
 
     def draw_figure(path: Path) -> None:
@@ -84,11 +98,11 @@ def regress(labelled: LabelledFile, answers: Answers, model: Model) -> Findings:
 
         figures.coefficients_figure(table, f"change in the {unit}", estimate, path)
 
-    analysis = _analysis(study, model, family, len(found.at), clusters)
+    analysis = _analysis(study, model, family, incomplete, clusters)
     return Findings(
         {"coefficients": table},
         "\n\n".join(filter(None, [heading, _text(table, estimate), "\n".join(notes)])),
-        methods.of_study(study, model_quality(study), analysis),
+        methods.of_study(study, analysis),
         draw_figure,
         [*study.caveats(), *own_notes],
     )
@@ -125,6 +139,7 @@ def _clusters(study: Study, model: Model, at: Integers) -> Integers | None:
     if not model.cluster:  # a post's rows for several targets are not independent
         return np.unique(posts, return_inverse=True)[1] if targets and not model.target else None
     names = tidied(study.posts.fields[model.cluster][at])
+    check_not_rounded(pd.unique(names), model.cluster)
     # A post with no known author stands alone.
     is_unknown = (names == "") | (names == "[deleted]")
     if len(set(names[~is_unknown])) < _FEWEST_CLUSTERS:
@@ -140,7 +155,7 @@ def _check_is_estimable(found: Matrices, sample: Sample) -> None:
     if len(terms) > MOST_TERMS:
         raise StanceError(f"The formula gives {len(terms)} terms, and {MOST_TERMS} is the most.")
     is_census = rows == len(found.at)
-    needed = len(terms) + 1 if is_census else max(FEWEST_CHECKED, _ROWS_A_TERM * len(terms))
+    needed = len(terms) + 1 if is_census else max(FEWEST_FOR_A_SHARE, _ROWS_A_TERM * len(terms))
     if rows < needed:
         raise StanceError(
             f"Too few checked rows: {len(terms)} terms need {needed}, not {rows}. {_MORE}"
@@ -154,6 +169,12 @@ def _check_is_estimable(found: Matrices, sample: Sample) -> None:
             raise StanceError(
                 f"Too few checked rows: {unusual} say anything of {term}, which needs "
                 f"{_ROWS_A_TERM}. Draw more with stance sample --extend and --strata, or drop it."
+            )
+    for term, columns in found.categories.items():
+        if (in_base := (~matrix[:, columns].any(1)).sum()) < _ROWS_A_TERM and not is_census:
+            raise StanceError(
+                f"Too few checked rows: {in_base} are in the category that the others of {term} "
+                f"are compared with, which needs {_ROWS_A_TERM}. {_MORE}"
             )
     triangle, order = qr(
         matrix / (np.linalg.norm(matrix, axis=0) + 1e-300), mode="r", pivoting=True
@@ -211,18 +232,19 @@ def _notes(incomplete: int, clusters: Integers | None) -> Iterable[str]:
 
 
 def _analysis(
-    study: Study, model: Model, family: str, rows: int, clusters: Integers | None
+    study: Study, model: Model, family: str, incomplete: int, clusters: Integers | None
 ) -> Iterable[str]:
-    toward = f' toward "{model.target}"' if model.target else ""
     correction = (
         "weighting the checked rows"
         if study.evidence and study.evidence.doubt
         else "correcting for the model's errors"
     )
     yield (
-        f"We fitted the {family} regression {model.formula} to {rows:,} of them{toward}, "
+        f"We fitted the {family} regression {model.formula} to those {len(study.used):,}, "
         f"{correction} by design-based supervised learning (Egami et al. 2023)."
     )
+    if incomplete:
+        yield f"Another {incomplete:,} lacked one of its variables, and were left out."
     kind = "robust (sandwich) ones"
     if clusters is not None:
         kind = f"clustered by {model.cluster or 'post'} ({clusters.max() + 1:,} clusters)"

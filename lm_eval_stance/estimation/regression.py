@@ -11,6 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, stdtr, stdtrit
 
+from lm_eval_stance.estimation.effective_rows import (
+    FEWEST_FOR_A_SLOPE,
+    effective_rows,
+    heaviest_row,
+)
 from lm_eval_stance.estimation.estimator import degrees_of_freedom
 from lm_eval_stance.estimation.posts import Floats, Integers, one_hot
 
@@ -36,7 +41,11 @@ class Design:
 class Sample:
     at: Integers  # among the design's rows
     stances: Integers
-    weights: Floats
+    post_weights: Floats  # the posts that each of the design's rows would stand for, if checked
+
+    @property
+    def weights(self) -> Floats:
+        return self.post_weights[self.at]
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,11 @@ class Fit:
 class NoSolution(Exception):
     def __init__(self, term: int) -> None:
         self.term = term  # that runs off fastest
+
+
+class TooFewRows(Exception):
+    def __init__(self, term: int, rows: float) -> None:
+        self.term, self.rows = term, rows
 
 
 def corrected_fit(
@@ -69,7 +83,8 @@ def corrected_fit(
         summed = np.column_stack([np.bincount(clusters, each) for each in influence.T])
         factor = len(summed) / (len(summed) - 1) * (rows - 1) / (rows - terms)
     variances = factor * np.square(summed).sum(0)
-    variances += _unseen_errors(design.rows(sample.at), sample, predicted, estimate, inverse)
+    unseen = _unseen_errors(design.rows(sample.at), sample, predicted, estimate, inverse)
+    variances += np.maximum(unseen, _heavy_errors(design, sample, estimate, inverse))
     from_checked = (1 - 1 / sample.weights[:, None]) * influence[sample.at] ** 2
     freedom = np.array(list(map(degrees_of_freedom, variances, from_checked.T)))
     se = np.sqrt(variances)
@@ -117,6 +132,27 @@ def _curvature(design: Design, weights: Floats, estimate: Floats) -> Floats:
             own = own * expit(matrix @ estimate) * expit(-matrix @ estimate)
         total += (matrix.T * own) @ matrix
     return total
+
+
+def _heavy_errors(design: Design, sample: Sample, estimate: Floats, inverse: Floats) -> Floats:
+    """The variance of errors on the heaviest rows, where few checked rows are as heavy.
+
+    Raises if a term rests on too few rows.
+    """
+    found, weights = np.zeros(len(estimate)), sample.post_weights
+    if len(sample.at) == len(weights):
+        return found
+    by_stance = []
+    for matrix, outcomes in zip(design.matrices, design.outcomes, strict=True):
+        means = expit(matrix @ estimate) if design.is_logistic else matrix @ estimate
+        by_stance.append((matrix, outcomes - means))
+    for term, effects in enumerate(inverse.T):
+        sway = np.ptp([matrix @ effects * errors for matrix, errors in by_stance], axis=0)
+        if sway.any() and (rows := effective_rows(sway, weights, sample.at)) < FEWEST_FOR_A_SLOPE:
+            raise TooFewRows(term, rows)
+        usual = np.sort((sway * (weights - 1))[sample.at])[-FEWEST_FOR_A_SLOPE:][0]
+        found[term] = 2 * (heaviest_row(sway, weights - 1) ** 2 - usual**2)  # as a share adds two
+    return found
 
 
 def _unseen_errors(

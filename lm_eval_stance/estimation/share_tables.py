@@ -13,7 +13,7 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation import estimator
 from lm_eval_stance.estimation.checked import Checked
-from lm_eval_stance.estimation.draws import FEWEST_CHECKED
+from lm_eval_stance.estimation.dates import without_strays
 from lm_eval_stance.estimation.estimator import Estimate, Group, Share
 from lm_eval_stance.estimation.groups import Grouping, crossed
 from lm_eval_stance.estimation.posts import NO_LABEL, Floats, Integers
@@ -110,10 +110,7 @@ class ShareTables:
     def straight_lines(self, column: str) -> pd.DataFrame:
         """Each trend at each period, with a band from the errors of its level and its slope."""
         lines, dates = [], self.groupings[column]
-        by = [
-            name for name, each in self.groupings.items() if each.split.field != dates.split.field
-        ]
-        for cell, times, stance, slope in self._slopes(column, by):
+        for cell, times, stance, slope in self._slopes(column, self._others(column)):
             assert cell.shares is not None
             level = cell.shares[stance]
             periods, firsts = np.unique(dates.codes[cell.members], return_index=True)
@@ -125,33 +122,42 @@ class ShareTables:
                 lines.append([*map(names.get, self.groupings), STANCES[stance], np.nan, *figures])
         return self._frame(lines, ["stance"])
 
+    def without_strays(self, column: str) -> tuple[pd.DataFrame, int]:
+        """The shares of the periods that a figure draws, and how many dated posts it leaves out."""
+        dates, drawn, left_out = self.groupings[column], set(), 0
+        assert dates.times is not None
+        for cell in self._split(self._others(column)):
+            kept = without_strays(dates.times[cell.members])
+            left_out += int((~kept & ~np.isnan(dates.times[cell.members])).sum())
+            periods = np.unique(dates.codes[cell.members[kept]])
+            drawn |= {(*cell.values.values(), dates.values[each]) for each in periods}
+        table = self.shares(list(self.groupings))
+        keys = table[[*self._others(column), column]].itertuples(index=False, name=None)
+        return table[[key in drawn for key in keys]], left_out
+
     def _slopes(
         self, column: str, by: Sequence[str]
     ) -> Iterator[tuple[_Cell, Floats, int, Estimate]]:
-        """For each group's dated posts, and each stance."""
+        """For each group's dated posts, less any strays, and each stance."""
         times, checked = self.groupings[column].times, self._checked
         if times is None or checked is None:
             return
         for whole in self._split(by):
-            members = whole.members[~np.isnan(times[whole.members])]
-            rows = whole.rows[~np.isnan(times[checked.at[whole.rows]])]
-            if not _has_enough(rows, members) or len(set(times[checked.at[rows]])) < 2:
-                continue
-            cell = self._cell(whole.values, members, rows)
-            for stance in range(len(STANCES)):
-                slope = estimator.trend(self._group(members, rows, stance), times[members])
-                # With no error among the checked rows, nothing says how far off it could be.
-                if slope.high - slope.low > 1e-12 or len(rows) == len(members):
-                    yield cell, times[members], stance, slope
+            members = whole.members[without_strays(times[whole.members])]
+            rows = whole.rows[np.isin(checked.at[whole.rows], members)]
+            if slopes := estimator.trends(Group(members, rows, checked), self._scores, times):
+                cell = self._cell(whole.values, members, rows)
+                yield from ((cell, times[members], at, each) for at, each in enumerate(slopes))
+
+    def _others(self, column: str) -> list[str]:
+        own = self.groupings[column].split.field
+        return [name for name, each in self.groupings.items() if each.split.field != own]
 
     def _contrasts(self, held: Sequence[str], *, dated: bool) -> Iterator[tuple[str, list[str]]]:
         for column, own in self.groupings.items():
             if bool(own.split.period) != dated or (column in held and len(self.groupings) > 1):
                 continue
-            others = [
-                n for n, each in self.groupings.items() if each.split.field != own.split.field
-            ]
-            kept = [name for name in held if name != column]
+            kept, others = [name for name in held if name != column], self._others(column)
             yield column, kept
             if others != kept:
                 yield column, others
@@ -179,16 +185,9 @@ class ShareTables:
         counts = np.bincount(self._labels[members], minlength=NO_LABEL)[:NO_LABEL]
         naive = counts / counts.sum() if counts.any() else np.full(NO_LABEL, np.nan)
         shares = None
-        if _has_enough(rows, members):
-            shares = [
-                estimator.corrected_share(self._group(members, rows, at)) for at in range(NO_LABEL)
-            ]
+        if self._checked:
+            shares = estimator.corrected_shares(Group(members, rows, self._checked), self._scores)
         return _Cell(values, members, rows, naive, shares)
-
-    def _group(self, members: Integers, rows: Integers, stance: int) -> Group:
-        assert self._checked is not None
-        places = np.searchsorted(members, self._checked.at[rows])
-        return Group(self._scores[members, stance], self._checked, rows, places, stance)
 
     def _named(self, cell: _Cell) -> list[str]:
         return [cell.values.get(name, ALL) for name in self.groupings]
@@ -201,10 +200,6 @@ class ShareTables:
 def _places(codes: Integers, groups: int) -> list[Integers]:
     ends = np.bincount(codes, minlength=groups).cumsum()
     return np.split(np.argsort(codes, kind="stable"), ends[:-1])
-
-
-def _has_enough(rows: Integers, members: Integers) -> bool:
-    return len(rows) >= min(FEWEST_CHECKED, max(len(members), 1))
 
 
 def _pairs(cells: Sequence[_Cell]) -> list[tuple[_Cell, _Cell]]:

@@ -12,13 +12,11 @@ from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation import methods
 from lm_eval_stance.estimation.answers import Answers
 from lm_eval_stance.estimation.dates import DateOrder
-from lm_eval_stance.estimation.draws import FEWEST_CHECKED
+from lm_eval_stance.estimation.effective_rows import FEWEST_FOR_A_SHARE
 from lm_eval_stance.estimation.estimator import best_scores
-from lm_eval_stance.estimation.evidence import Doubt
 from lm_eval_stance.estimation.findings import Findings
 from lm_eval_stance.estimation.groups import grouping, splits_named
 from lm_eval_stance.estimation.labelled_file import LabelledFile
-from lm_eval_stance.estimation.model_quality import Quality, quality_of
 from lm_eval_stance.estimation.posts import Floats, one_hot
 from lm_eval_stance.estimation.share_tables import ALL, ShareTables
 from lm_eval_stance.estimation.study import MOST_RIVAL_TARGETS, Study, read_study
@@ -31,7 +29,7 @@ def find_shares(
     labelled: LabelledFile, answers: Answers | None, by: Sequence[str], dates: DateOrder | None
 ) -> Findings:
     splits = splits_named(by, labelled.table)
-    study = read_study(labelled, answers, [each.field for each in splits])
+    study = read_study(labelled, answers, [each.field for each in splits], dates)
     posts, evidence, targets = study.posts, study.evidence, study.targets
     # There is no total over rival targets.
     held = [targets] if targets and (study.has_rival_targets or targets.split in splits) else []
@@ -44,12 +42,16 @@ def find_shares(
     names = list(tables.groupings)
     main, held_names = tables.shares(names), names[: len(held)]
     differences, trends = tables.differences(held_names), tables.trends(held_names)
-    quality = model_quality(study)
+    quality = study.quality
     estimate = "people's labels alone" if evidence and evidence.doubt else "corrected share"
 
     totals = [tables.shares(names[:length]) for length in range(len(held), len(names))]
     everything = pd.concat([*totals, main])
-    notes = [*study.notes(), *_notes(study, everything, differences, pooled=not held)]
+    dated = [name for name, each in tables.groupings.items() if each.split.period]
+    drawn, strays = tables.without_strays(dated[-1]) if dated else (main, 0)
+    left_out = f"Posts dated far from the rest, left out of trends and figures: {strays:,}."
+    caveats = [left_out] if strays else []
+    notes = [*study.notes(), *caveats, *_notes(study, everything, differences, pooled=not held)]
     parts = [
         str(quality or ""),
         _shares_text(everything, names, estimate if evidence else None),
@@ -61,11 +63,11 @@ def find_shares(
     def draw_figure(path: Path) -> None:
         from lm_eval_stance.estimation import figures  # matplotlib is slow to import
 
-        if dated := [name for name, each in tables.groupings.items() if each.split.period]:
+        if dated:
             # Periods that are too thin for shares of their own still have a trend between them.
-            is_thin = main["estimate"].isna().mean() > _MOST_UNDRAWN
+            is_thin = drawn["estimate"].isna().mean() > _MOST_UNDRAWN
             lines = tables.straight_lines(dated[-1]) if is_thin else main[:0]
-            figures.trends_figure(main, lines, names, dated[-1], estimate, path)
+            figures.trends_figure(drawn, lines, names, dated[-1], estimate, caveats, path)
         else:
             figures.shares_figure(main, names, estimate, path)
 
@@ -73,18 +75,10 @@ def find_shares(
     return Findings(
         found | {"confusion": quality.table if quality else pd.DataFrame()},
         "\n\n".join(filter(None, parts)),
-        methods.of_study(study, quality, _analysis(study, scores, differences, trends)),
+        methods.of_study(study, _analysis(study, scores, differences, trends, strays)),
         draw_figure,
-        study.caveats(),
+        [*study.caveats(), *caveats],
     )
-
-
-def model_quality(study: Study) -> Quality | None:
-    """None if it might be the model's memory that was scored."""
-    evidence = study.evidence
-    if evidence and len(evidence.checked) > 1 and evidence.doubt in (None, Doubt.SAW_OTHERS):
-        return quality_of(study.posts.labels, evidence.checked)
-    return None
 
 
 def _shares_text(table: pd.DataFrame, names: Sequence[str], estimate: str | None) -> str:
@@ -141,15 +135,16 @@ def _notes(
         )
     if study.evidence and shares["estimate"].isna().any():
         yield (
-            f"A share needs {FEWEST_CHECKED} checked rows. For more, give stance sample --extend "
-            "your sheet, and --strata these columns."
+            f"A share needs {FEWEST_FOR_A_SHARE} checked rows, spread over strata much as its "
+            "group's posts are. For more, give stance sample --extend your sheet."
+            + ("" if study.evidence.draw.strata else " Name these columns in --strata.")
         )
     if len(differences) > len(STANCES):
         yield "Each interval stands alone: of many that should include 0, one in 20 will miss it."
 
 
 def _analysis(
-    study: Study, scores: Floats, differences: pd.DataFrame, trends: pd.DataFrame
+    study: Study, scores: Floats, differences: pd.DataFrame, trends: pd.DataFrame, strays: int
 ) -> Iterable[str]:
     if not study.evidence:
         return
@@ -165,9 +160,12 @@ def _analysis(
         )
     yield (
         "The 95% intervals are for the shares among these posts, and are adjusted for small counts "
-        "after Agresti and Coull 1998."
+        "after Agresti and Coull 1998. Each share was moved within its interval so that the three "
+        "add up to 100%."
     )
     if len(differences):
         yield "Intervals for differences follow Newcombe 1998, with no correction for their number."
     if len(trends):
         yield "A trend is the least-squares slope over periods, estimated in the same way."
+        if strays:
+            yield f"Trends leave out {strays:,} posts that were dated far from the rest."

@@ -5,7 +5,7 @@ import json
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from lm_eval_stance.backends.server.address import ServerError
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError, explained
-from lm_eval_stance.core.files import check_writable_folder
+from lm_eval_stance.core.files import check_writable_folder, locked
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.prediction import FAILED, Prediction, Predictor
@@ -48,12 +48,16 @@ class Sweep:
     ) -> None:
         self.output, self.limit, self.settings, self.probe = output, limit, settings, probe
         self._tasks: dict[str, Task] = {}
-        self._finished: dict[str, Path] = {}
-        for path in sorted(output.glob("[!.]*/results_*.json")):
+        self._finished = self._read_finished()
+
+    def _read_finished(self) -> dict[str, Path]:
+        finished = {}
+        for path in sorted(self.output.glob("[!.]*/results_*.json")):
             with suppress(OSError, ValueError, KeyError, TypeError):  # not ours, or not whole
                 config = json.loads(path.read_bytes())["config"]
-                if config.get(_PROBE_KEY) or not probe:
-                    self._finished[config[_JOB_KEY]] = path
+                if config.get(_PROBE_KEY) or not self.probe:
+                    finished[config[_JOB_KEY]] = path
+        return finished
 
     def task(self, dataset_name: str) -> Task:
         if dataset_name not in self._tasks:
@@ -72,9 +76,18 @@ class Sweep:
             self.task(name.dataset)
         check_writable_folder(self.output)
         processes, outcomes = Processes(), []
-        for model in {content_hash(each.fingerprint): each for each in models}.values():
-            outcomes += list(self._run_model(model, names, processes))
-            gc.collect()  # the next model needs this one's memory
+        taken = (
+            f"Another sweep is already writing to {self.output}. Wait, or give another --output."
+        )
+        with ExitStack() as stack:
+            with processes.main_first():
+                if processes.is_main:
+                    stack.enter_context(locked(self.output / ".sweep.lock", taken))
+            self._finished = self._read_finished()
+            processes.wait_for_all()  # so that all have found the same
+            for model in {content_hash(each.fingerprint): each for each in models}.values():
+                outcomes += list(self._run_model(model, names, processes))
+                gc.collect()  # the next model needs this one's memory
         return outcomes
 
     def _run_model(

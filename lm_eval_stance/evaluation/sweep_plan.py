@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, PositiveInt, model_validator
 
-from lm_eval_stance.backends.adapter_files import on_its_base
 from lm_eval_stance.backends.arguments import as_text_pairs, parse_pairs
 from lm_eval_stance.backends.checkpoint import lacks_head
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.settings_files import Settings, read_yaml, validated
 from lm_eval_stance.predictors.baselines import LEARNERS
+from lm_eval_stance.predictors.defaults import completed
 
 _SHIPPED = Path(__file__).with_name("sweeps")
 
@@ -90,11 +90,10 @@ class Plan(Settings):
                 server=each.server or (self.server if is_served else None),
             )
             adapted = [replace(base, adapter=adapter) for adapter in each.adapters]
-            if not each.model:
-                specs += map(on_its_base, adapted)
-            else:
-                specs += adapted if adapted and lacks_head(base) else [base, *adapted]
-        return specs
+            specs += (
+                adapted if adapted and (not each.model or lacks_head(base)) else [base, *adapted]
+            )
+        return list(map(completed, specs))
 
 
 def load_plan(name: str | None, flags: dict[str, Any]) -> Plan:

@@ -16,6 +16,7 @@ from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.datasets.splits import Splits, baseline_rows, data_hash, training_split
+from lm_eval_stance.evaluation.references import references
 from lm_eval_stance.evaluation.settings import RECORD_KEY, TaskSettings
 from lm_eval_stance.evaluation.timing import Timing
 from lm_eval_stance.predictors.method import Method
@@ -130,12 +131,19 @@ class Task:
         predictor: Predictor,
         tally: Tally,
         leaked: int,
-        samples_hash: str | None = None,
+        samples: Sequence[int] | None = None,
         usage: Usage | None = None,
         timing: Timing | None = None,
         probes: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """What a result file holds under the task's name."""
+        """What a result file holds under the task's name.
+
+        The scored rows are the first ones, or those at the places in `samples`.
+        """
+        dataset, test = self.dataset, self.splits.test
+        scored = [test[at] for at in samples] if samples else test[: tally.rows]
+        split = dataset.training_set or ("its training split" if dataset.read_train else None)
+        baselines = references(scored, baseline_rows(dataset, test), split)
         identity = asdict(predictor.identity)
         for adapter in identity["adapters"]:
             adapter["leaked_rows"] = None if adapter["trained_on"] is None else leaked
@@ -144,12 +152,13 @@ class Task:
             "dataset": self.dataset.name,
             "stances": list(self.scorer.stances),
             "data_hash": self.data_hash,
-            "samples_hash": samples_hash,
+            "samples_hash": content_hash(samples) if samples else None,
             "leaked_rows": leaked,
             "overrides": self.settings.overrides,
             "usage": usage and asdict(usage),
             "timing": timing and asdict(timing),
             "probes": probes or {},
+            "references": {name: asdict(each) for name, each in baselines.items()},
         }
         record |= identity | asdict(predictor.record) | asdict(tally)
         metadata = dict(without_secrets(self.settings.metadata))

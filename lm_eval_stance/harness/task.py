@@ -16,7 +16,6 @@ from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.errors import StanceError, print_uncaught_plainly
-from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.secrets import without_secrets
@@ -113,8 +112,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         model = self._model(lm, Chat.of(chat_template, system_instruction))
         predictor = PromptedPredictor(model, task.method(self._scheme))
         leaked = check_leaks(self.task_name, task, predictor, warns=rank == 0)
-        samples_hash = content_hash(samples) if samples else None
-        self._describe = partial(task.metadata, predictor, leaked=leaked, samples_hash=samples_hash)
+        self._describe = partial(task.metadata, predictor, leaked=leaked, samples=samples)
         self._run = TaskRun(predictor.start([_row(doc).post for _, doc in docs]), model, lm)
         self._is_main = rank == 0
         self._instances = self._run.requests

@@ -13,6 +13,7 @@ from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.prediction import CUT_OFF, FAILED, OK, Predictor
 from lm_eval_stance.core.records import Usage
+from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.seen import NONE_SEEN
 from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.labelling import row_record
@@ -152,6 +153,7 @@ class AddedCells:
             "scheme_hashes": {
                 each.scheme: each.scheme_hash for each in records if each.scheme_hash
             },
+            "gen_kwargs": without_secrets(request.methods[0].gen_kwargs),
             "calibrated": request.calibrate,
             "stance_column": request.stance_column,
             "statuses": dict(self._statuses),

@@ -10,13 +10,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from lm_eval_stance.backends.processes import Processes
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.errors import StanceError, explained, one_line
-from lm_eval_stance.core.files import check_writable, replacing_together
+from lm_eval_stance.core.files import check_writable, locked, replacing_together
 from lm_eval_stance.core.hashing import content_hash, file_sha256
 from lm_eval_stance.core.posts import Post, rows_hash
 from lm_eval_stance.core.prediction import FAILED, Prediction, Predictor
@@ -32,10 +31,11 @@ from lm_eval_stance.labelling.progress import (
 )
 from lm_eval_stance.labelling.request import Request
 from lm_eval_stance.labelling.votes import Votes, collect_votes, has_failed, refusal
-from lm_eval_stance.predictors.defaults import PROMPTED_MODEL
 from lm_eval_stance.prompts.wording import wording_hash
 from lm_eval_stance.tables.settings import TableRow
 from lm_eval_stance.tables.table import Table, check_output, side_file, write_table
+
+_FIRST_DEFAULT = "google/flan-t5-large"
 
 
 def resumed_default(request: Request, output: Path) -> Request:
@@ -43,8 +43,8 @@ def resumed_default(request: Request, output: Path) -> Request:
     if request.model or not progress_file(output).exists():
         return request
     with _read_progress(output) as progress:
-        was_prompted = progress.version_1_model == PROMPTED_MODEL
-    return replace(request, model=PROMPTED_MODEL) if was_prompted else request
+        was_prompted = progress.version_1_model == _FIRST_DEFAULT
+    return replace(request, model=_FIRST_DEFAULT) if was_prompted else request
 
 
 def _awaits_failed_rows(output: Path) -> bool:
@@ -83,8 +83,13 @@ class FileJob:
         for source in filter(None, (table.path, *others)):
             if output.exists() and Path(source).exists() and output.samefile(source):
                 raise StanceError(f"{output} is an input, and is never overwritten. Name another.")
-        if output.exists() and not overwrite and not _awaits_failed_rows(output):
-            raise StanceError(f"{output} already exists. Give another --output, or --overwrite.")
+        for path in filter(Path.exists, (output, side_file(output))):
+            if not overwrite and not (output.exists() and _awaits_failed_rows(output)):
+                raise StanceError(f"{path} already exists. Give another --output, or --overwrite.")
+        for path in filter(Path.is_file, (progress_file(output), replies_file(output))):
+            with path.open("rb") as file:
+                if file.read(6) not in (b"", b"SQLite"):
+                    raise StanceError(f"{path} is in the way of the job's saved work. Move it.")
         columns = [*table.columns, *added_columns(self.request)]
         check_output(output, columns, self.row_count, table.longest_cell)
         check_writable(side_file(output))
@@ -115,13 +120,16 @@ class FileJob:
             if not processes.is_main:
                 return None
             usage = saved.usage() if identity.server else None
+            self.check_output(output, overwrite=overwrite)  # again, as hours may have passed
             record = self._write(output, predictors, progress, job, settings, usage)
             if FAILED in record["statuses"]:
                 progress.note_output(file_sha256(output))
             else:
                 progress.is_finished = True
-                if self.request.learning:
-                    shutil.rmtree(checkpoints_folder(output), ignore_errors=True)
+                for folder in checkpoints_folder(output).glob("[0-9a-f]" * 12):
+                    shutil.rmtree(folder, ignore_errors=True)
+                with suppress(OSError):  # unless it holds something of the user's
+                    checkpoints_folder(output).rmdir()
             return record
 
     def _settings(self) -> dict[str, Any]:
@@ -235,8 +243,7 @@ def _opened(output: Path, processes: Processes) -> Iterator[tuple[Progress, Save
         with ExitStack() as stack:
             with processes.main_first():
                 if processes.is_main:
-                    stack.enter_context(FileLock(lock, timeout=0))
-                    stack.callback(_remove, lock)
+                    stack.enter_context(locked(lock, f"Another job is already writing {output}."))
                 progress = Progress(path)
             saved = SavedReplies(replies_file(output))
             try:
@@ -248,13 +255,7 @@ def _opened(output: Path, processes: Processes) -> Iterator[tuple[Progress, Save
                         processes.is_main and not progress.is_finished and bool(progress.jobs())
                     )
                 if processes.is_main and not worth_keeping:
-                    _remove(path)
-    except Timeout:
-        raise StanceError(f"Another job is already writing {output}.") from None
+                    with suppress(OSError):
+                        path.unlink()
     except sqlite3.Error as error:
         raise StanceError(f"Cannot use {path}: {one_line(error)}") from error
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        path.unlink()

@@ -1,8 +1,11 @@
 """What `stance label --dry-run` prints."""
 
 import random
+from array import array
 from collections import Counter
 from itertools import islice
+
+import numpy as np
 
 from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.core.posts import Post
@@ -21,19 +24,25 @@ def preview(job: FileJob) -> str:
     picked = set(random.Random(0).sample(range(total), min(total, SAMPLE_ROWS)))
     refused: Counter[str] = Counter()
     sample: list[Post] = []
+    hashes = array("q")
     first = [_as_seen(row) for row in islice(job.rows(), _SHOWN_ROWS)]
     for number, row in enumerate(job.rows()):
         if status := refusal(row):
             refused[status] += 1
-        elif number in picked or not sample:
+            continue
+        hashes.append(hash(row.post))
+        if number in picked or not sample:
             sample.append(row.post)
 
-    sizer, asked = Sizer(spec), total - refused.total()
+    sizer, asked = Sizer(spec), len(np.unique(hashes))
+    sample = list(dict.fromkeys(sample))
     size = sum((sizer.estimate(method, sample, asked) for method in methods), Size())
     lines = [
         f"{total:,} rows, with {spec.label} and {', '.join(each.scheme for each in methods)}.",
         *(f"{count:,} would get no label: {why}." for why, count in refused.items()),
     ]
+    if repeats := len(hashes) - asked:
+        lines.append(f"{repeats:,} repeat another row's post, so {asked:,} would be judged.")
     method = methods[0]
     if job.request.learning:
         lines.append(f"It would first learn from {len(job.request.learning.rows):,} checked rows.")

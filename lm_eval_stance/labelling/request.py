@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from lm_eval_stance.backends.adapter_files import stored_record
-from lm_eval_stance.backends.arguments import as_text_pairs, parse_pairs, quantizing
+from lm_eval_stance.backends.arguments import HF_NAMES, as_text_pairs, parse_pairs, quantizing
 from lm_eval_stance.backends.checkpoint import lacks_head
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.backends.spec import ModelSpec
@@ -25,7 +25,7 @@ from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.evaluation.study import Study, study_and_wording
 from lm_eval_stance.labelling.codebook import read_codebook
 from lm_eval_stance.predictors import baselines, classifier, nli
-from lm_eval_stance.predictors.defaults import DEFAULT_MODEL, PROMPTED_MODEL, completed
+from lm_eval_stance.predictors.defaults import completed
 from lm_eval_stance.predictors.kinds import Factory, kind_of, unprompted_schemes
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.prompts.schemes import shows_demonstrations
@@ -102,7 +102,12 @@ class Request:
             as_text_pairs(self.table.label_map),
             self.server,
         )
-        return completed(spec, PROMPTED_MODEL if self._asks_for_prompts() else DEFAULT_MODEL)
+        if not self.model and not self.adapter and (option := self._option_for_prompts()):
+            raise StanceError(
+                f"{option} is for a prompted model, and the default is not one. Name one, as in "
+                "--model google/flan-t5-large."
+            )
+        return completed(spec)
 
     @cached_property
     def methods(self) -> list[Method]:
@@ -196,14 +201,18 @@ class Request:
         given = self.scheme if isinstance(self.scheme, str) else " ".join(self.scheme or ())
         return list(dict.fromkeys(given.lower().replace("-", "_").replace(",", " ").split()))
 
-    def _asks_for_prompts(self) -> bool:
-        if self._schemes == [nli.SCHEME]:
-            return False
+    def _option_for_prompts(self) -> str | None:
+        """The first option that only a prompted model could follow."""
         ours, wording = load_wording(), self._study_and_wording[1]
-        if (self.wording or wording != ours) and wording.hypotheses_hash == ours.hypotheses_hash:
-            return True  # it can only be for its prompts
-        others = (self.backend not in (None, "hf"), self.table.target_field)
-        return any(getattr(self, name) for name in _PROMPT_OPTIONS) or any(others)
+        is_nli = self._schemes == [nli.SCHEME]
+        has_hypotheses = is_nli or wording.hypotheses_hash != ours.hypotheses_hash
+        given = {name: getattr(self, name) for name in _PROMPT_OPTIONS} | {
+            "scheme": self._schemes and not is_nli,
+            "backend": self.backend not in (None, *HF_NAMES),
+            "target_field": self.table.target_field not in (None, *wording.hypotheses),
+            "study" if self.study else "wording": wording != ours and not has_hypotheses,
+        }
+        return next((f"--{name.replace('_', '-')}" for name in given if given[name]), None)
 
     def _refuse_prompt_options(self, own_scheme: str, allowed: str = "") -> None:
         for name in _PROMPT_OPTIONS:

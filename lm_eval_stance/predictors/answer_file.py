@@ -83,6 +83,8 @@ def _prediction(answer: str, reader: LabelReader) -> Prediction:
 def _read_lines(path: Path, given: TableSettings) -> list[_Line]:
     names = [given.label_column] if given.label_column else _ANSWER_NAMES
     table = Table(path, names, sheet=given.sheet, encoding=given.encoding)
+    if not table.row_count:
+        raise StanceError(f"{path} has a header and no rows.")
     answer_at = table.column(table.one_of(names, "--label-column"))
 
     def place(named: str | None, usual: Sequence[str]) -> int | None:
@@ -124,7 +126,7 @@ def _by_text(
     lines: Sequence[_Line], rows: Sequence[Row], scored: Sequence[Row], path: Path
 ) -> dict[str, str]:
     """A post that the dataset repeats takes the file's answers in turn, or else its only one."""
-    has_targets = bool(lines) and lines[0].target is not None
+    has_targets = lines[0].target is not None
     given: dict[object, list[str]] = defaultdict(list)
     for line in lines:
         given[line.text, line.target].append(line.answer)

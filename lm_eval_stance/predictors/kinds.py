@@ -8,6 +8,7 @@ from typing import Protocol, cast
 from lm_eval_stance.backends.checkpoint import class_labels, lacks_head, read_config
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.prediction import Predictor
+from lm_eval_stance.predictors.defaults import is_default
 from lm_eval_stance.predictors.method import Method
 
 # This package's modules, in the order in which they are asked. The last takes any model.
@@ -33,7 +34,7 @@ def kind_of(spec: ModelSpec) -> Kind:
 
 def is_encoder(spec: ModelSpec) -> bool:
     """Whether it classifies a text, or would with a head, and does not write an answer."""
-    return bool(class_labels(read_config(spec))) or lacks_head(spec)
+    return is_default(spec) or bool(class_labels(read_config(spec))) or lacks_head(spec)
 
 
 def unprompted_schemes() -> set[str]:

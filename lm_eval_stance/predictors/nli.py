@@ -14,6 +14,7 @@ from lm_eval_stance.core.post_text import LINK
 from lm_eval_stance.core.posts import Post, split_thread
 from lm_eval_stance.core.prediction import Prediction, Probabilities, Step, most_likely
 from lm_eval_stance.core.stances import SUPPORTS_DENIES
+from lm_eval_stance.predictors.defaults import is_default
 from lm_eval_stance.predictors.encoder import EncoderPredictor, log_softmax, log_sum
 from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.predictors.method import Method
@@ -32,6 +33,8 @@ _ENTAILMENT = re.compile(r"entail(ment|s|ed)?", re.IGNORECASE)
 
 
 def recognises(spec: ModelSpec) -> bool:
+    if is_default(spec):  # whether or not its config can be had
+        return True
     labels = class_labels(read_config(spec))
     return len(labels) > 1 and any(map(_ENTAILMENT.fullmatch, labels))
 

@@ -33,7 +33,7 @@ def load(spec: ModelSpec, lm: Any = None) -> Factory:
     """`lm` is an lm-eval model, if one is loaded already."""
     if server := spec.server:
         return lambda method: PromptedPredictor(_served(spec, server, method), method)
-    if lm is None:
+    if is_ours := lm is None:
         check_is_generative(spec.name, read_config(spec))
         lm = load_lm(spec)
     chat = chat_of(spec, lm)
@@ -44,7 +44,13 @@ def load(spec: ModelSpec, lm: Any = None) -> Factory:
             from lm_eval_stance.backends.server.harness_model import HarnessServedModel
 
             served = HarnessServedModel(
-                lm, chat, spec, method.saved_replies, gen_kwargs=gen_kwargs, in_chunks=in_chunks
+                lm,
+                chat,
+                spec,
+                method.saved_replies,
+                gen_kwargs=gen_kwargs,
+                in_chunks=in_chunks,
+                is_ours=is_ours,
             )
             return PromptedPredictor(served, method)
         if gen_kwargs and traits.is_hf(lm):

@@ -76,7 +76,10 @@ def target_table(answers: Answers, scorer: Scorer) -> Table:
     for at in largest:
         present = tuple(s for s, gold in zip(STANCES, counts[at], strict=True) if gold.any())
         own = replace(scorer, stances=present)
-        scores = [f"{own.score(metric, counts[at]):.3f}" for metric in ("macro_f1", "f_avg", "acc")]
+        scores = [
+            f"{own.score(metric, counts[at]):.3f}" if own.applies(metric) else "n/a"
+            for metric in ("macro_f1", "f_avg", "acc")
+        ]
         rows.append([readable(names[at]), f"{counts[at].sum():,}", *scores])
     notes = ["Each F1 is averaged over the stances that the target has."]
     if len(names) > len(rows):

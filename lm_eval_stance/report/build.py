@@ -8,7 +8,7 @@ from lm_eval_stance.core.errors import StanceError, one_line
 from lm_eval_stance.report.boards import Board, make_boards
 from lm_eval_stance.report.comparisons import Comparisons
 from lm_eval_stance.report.entries import name_entries, name_own_schemes
-from lm_eval_stance.report.references import Referee
+from lm_eval_stance.report.references import reference_lines
 from lm_eval_stance.report.resampling import Resampler
 from lm_eval_stance.report.results import read_results
 from lm_eval_stance.report.runs import Run
@@ -35,11 +35,11 @@ def build_report(folders: Sequence[Path]) -> Report:
     name_own_schemes(runs)
     boards, replaced = make_boards(runs)
     error_bytes = _ERROR_BYTES // sum(len(board.runs) for board in boards)
-    resampler, referee = Resampler(), Referee()
+    resampler = Resampler()
     for board in boards:
         for same_rows in board.columns.values():
             skipped += _read_samples(same_rows, error_bytes)
-        board.references = referee.references(board)
+        board.references = reference_lines(board)
         for column, same_rows in board.columns.items():
             references = [run for line in board.references for run in line.over([column])]
             resampler.add([*same_rows, *references])

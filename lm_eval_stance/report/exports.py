@@ -2,14 +2,15 @@
 
 import csv
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tabulate import tabulate
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import escape_markdown, guard_formula, printable
-from lm_eval_stance.core.files import check_writable, check_writable_folder, replacing
+from lm_eval_stance.core.files import check_writable_folder, replacing, writing
 from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.report import analyses
 from lm_eval_stance.report.boards import Board
@@ -19,6 +20,7 @@ from lm_eval_stance.report.findings import findings
 from lm_eval_stance.report.runs import Run
 from lm_eval_stance.report.tables import Table
 from lm_eval_stance.tables import text_tables
+from lm_eval_stance.tables.table import check_replaceable
 
 
 def as_text(report: Report) -> str:
@@ -75,9 +77,19 @@ def as_page(report: Report) -> str:
 _FORMATS = {".html": as_page, ".md": as_markdown, ".tex": as_latex, ".csv": as_csv}
 
 
-def check_output(path: Path) -> None:
+# How each format's file starts, by which an earlier report is told from someone's work.
+_OURS = {
+    ".html": rb'(?is)<!doctype html>.*?<title>Stance[^<]*</title>.*id="data"',
+    ".md": rb"(?s)## (Findings|.*?; task version ).*\| +macro-F1",
+    ".tex": rb"\\begin\{table\}\s+\\centering\\small\s+\\caption\{[^\n]*; task version ",
+    ".csv": rb"board,entry,model,adapter,dataset,scheme,[^\n]*,(tokens|wording_hash)\r?\n",
+}
+_OUR_FIGURE = rb"(?s).*stance report"
+
+
+def check_output(path: Path, *, overwrite: bool) -> None:
     if path.suffix.lower() in _FORMATS:
-        check_writable(path)
+        _check_replaceable(path, _OURS[path.suffix.lower()], overwrite=overwrite)
     elif not path.suffix or path.is_dir():
         check_writable_folder(path)
     else:
@@ -87,15 +99,27 @@ def check_output(path: Path) -> None:
         )
 
 
-def write(report: Report, path: Path) -> None:
-    if written_as := _FORMATS.get(path.suffix.lower()):
-        text = written_as(report)
-        with replacing(path) as staged:
-            staged.write_text(text, encoding="utf-8", newline="")
-    else:
-        from lm_eval_stance.report.charts.folder import write_charts
+def write(report: Report, paths: Sequence[Path], *, overwrite: bool) -> None:
+    """All the files, or none if one would replace anything but an earlier report."""
+    files = {}
+    for path in paths:
+        if written_as := _FORMATS.get(path.suffix.lower()):
+            files[path] = written_as(report).encode()
+            continue
+        from lm_eval_stance.report.charts.folder import chart_files
 
-        write_charts(report, path)
+        for name, content in chart_files(report):
+            _check_replaceable(path / name, _OUR_FIGURE, overwrite=overwrite)
+            files[path / name] = content
+    for path, content in files.items():
+        with replacing(path) as staged:
+            staged.write_bytes(content)
+
+
+def _check_replaceable(path: Path, ours: bytes, *, overwrite: bool) -> None:
+    with writing(path):
+        is_report = path.is_file() and re.match(ours, path.read_bytes()) is not None
+    check_replaceable(path, (), overwrite=overwrite or is_report)
 
 
 def _tables(report: Report) -> Iterator[tuple[str, Table]]:
@@ -126,7 +150,8 @@ def _csv_row(report: Report, board: Board, run: Run) -> dict[str, object]:
     }
     for metric in METRICS:
         found = report.resampler.estimate([run], metric)
-        row |= {metric: found.value, f"{metric}_low": found.low, f"{metric}_high": found.high}
+        figures = {metric: found.value, f"{metric}_low": found.low, f"{metric}_high": found.high}
+        row |= figures if run.scorer.applies(metric) else dict.fromkeys(figures)
     return row | {
         "interval_from": "rows" if run.scorer.silence_is_neutral and not run.answers else "posts",
         "valid_only_macro_f1": analyses.on_valid_answers(run, "macro_f1"),

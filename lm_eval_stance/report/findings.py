@@ -9,6 +9,7 @@ from lm_eval_stance.datasets.demo import DEMO
 from lm_eval_stance.report.boards import Board, Line
 from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.doubts import MEANINGS, doubts
+from lm_eval_stance.report.references import FROM_SAMPLES
 from lm_eval_stance.report.runs import BASELINE, Run
 from lm_eval_stance.report.tables import p_value
 
@@ -85,7 +86,7 @@ def _baselines(report: Report, board: Board) -> str:
         return f"No model beats the baselines: {first.first.name} is one, and it is first."
     baselines = [e for e in board.contenders if e.first.kind == BASELINE and e is not first]
     if not baselines:
-        return "No baseline could be scored, as this machine lacks the data that they learn from."
+        return "No baseline could be scored, as these results hold none and have no samples."
     by_verb = defaultdict(list)
     for line in reversed(baselines):
         by_verb[_verb(report, board, line)].append(f"{line.first.name} ({board.score(line):.3f})")
@@ -118,6 +119,13 @@ def _about_rows(board: Board) -> list[str]:
     warnings = []
     if {run.dataset for run in board.runs} == {DEMO.name}:
         warnings.append("The demo posts are invented and model-labelled. Do not publish the score.")
+    if any(
+        run.fitted_on == FROM_SAMPLES for line in board.references for run in line.runs.values()
+    ):
+        warnings.append(
+            f"These results hold no baselines, so those are {FROM_SAMPLES}, and may be weaker than "
+            "they should be. For the real ones, sweep --model tfidf and --model target."
+        )
     for column, runs in board.columns.items():
         counts = next((run.answers.counts for run in runs if run.answers), None)
         if counts is None:

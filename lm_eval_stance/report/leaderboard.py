@@ -33,7 +33,7 @@ def leaderboard(report: Report, board: Board) -> Table:
         notes.append(f"p is corrected for this board's {tests:,} tests, by Holm's method.")
     if board.references:
         fitted = {c: run.fitted_on for c, run in board.references[0].runs.items()}
-        sources = (f"{c}, {fitted.get(c, 'none (no samples or data here)')}" for c in board.columns)
+        sources = (f"{c}, {fitted.get(c, 'none (no samples)')}" for c in board.columns)
         notes.append(f"References: {'; '.join(sources)}.")
     headers = ["rank", "model", "scheme", "macro-F1 [95%]", "against first", "valid", "notes"]
     return Table("Leaderboard", headers, rows, notes).without_empty_columns()

@@ -92,7 +92,10 @@ def _data(report: Report) -> dict[str, Any]:
 
 
 def _details(report: Report, run: Run) -> dict[str, Any]:
-    scores = [interval(report.resampler.estimate([run], metric)) for metric in METRICS]
+    scores = [
+        interval(report.resampler.estimate([run], metric)) if run.scorer.applies(metric) else "n/a"
+        for metric in METRICS
+    ]
     notes = [f"Not ranked: {caveat}." for caveat in run.caveats]
     notes += [f"{MEANINGS[doubt]}." for doubt in doubts(run)]
     if not run.answers:

@@ -13,6 +13,7 @@ from lm_eval_stance.core.prediction import FAILED
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.evaluation.probes import ProbeResult
+from lm_eval_stance.evaluation.references import Reference
 from lm_eval_stance.evaluation.scoring import language_metrics
 from lm_eval_stance.evaluation.task import RESULT_VERSION
 from lm_eval_stance.evaluation.timing import Timing
@@ -126,6 +127,9 @@ def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
                 remarks=_remarks(record),
                 timing=Timing(**record["timing"]) if record.get("timing") else None,
                 tokens=_tokens(record),
+                references={
+                    k: Reference(**each) for k, each in record.get("references", {}).items()
+                },
                 date=float(content.get("date") or 0),
                 source=path,
                 samples_file=path.with_name(f"samples_{task}_{date}.jsonl"),

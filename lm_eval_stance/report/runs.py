@@ -13,6 +13,7 @@ from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.evaluation.probes import ProbeResult
+from lm_eval_stance.evaluation.references import Reference
 from lm_eval_stance.evaluation.timing import Timing
 from lm_eval_stance.predictors import answer_file, baselines, classifier, nli
 from lm_eval_stance.prompts.wording import SCHEMES
@@ -126,6 +127,7 @@ class Run:
     remarks: tuple[str, ...] = ()  # how a server's run falls short of a local one
     timing: Timing | None = None
     tokens: int | None = None  # in and out, by a server's count
+    references: dict[str, Reference] = field(default_factory=dict)  # the baselines on its rows
     date: float = 0
     source: Path = Path()
     samples_file: Path = Path()

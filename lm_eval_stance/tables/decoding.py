@@ -5,21 +5,24 @@ import gzip
 import io
 import lzma
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any, TextIO
 
 import pyzstd
-from bs4 import UnicodeDammit
+from charset_normalizer import from_bytes
 
 from lm_eval_stance.core.errors import StanceError
 
-# Windows-1252 gives every byte a letter, so it never fails. These bytes show that it is wrong:
-# UTF-8's accents, punctuation and emoji, or a whole word in another alphabet.
+LONGEST_LINE = 2**26
+# Windows-1252 gives nearly every byte a letter. These bytes show that it would garble the text:
+# UTF-8's accents, punctuation and emoji, a word in another alphabet, or a capital or a sign within
+# a word of small letters.
 _NOT_WESTERN = re.compile(
     rb"[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\xbf]{2}|\xef\xbb\xbf|\xf0\x9f|[\xc0-\xff][\x80-\xff]{4}"
+    rb"|[a-z][\x80-\x84\x86-\x8f\xb3\xb9\xc0-\xd6\xd8-\xde][a-z]|[a-z]{2}\x8e"
 )
 
 # Reddit's dumps are made with zstd's longest window, which a reader must allow.
@@ -37,14 +40,17 @@ def open_bytes(path: Path) -> Any:
 
 
 def text_encoding(path: Path, *, may_be_cut: bool = False) -> str:
-    """What a byte-order mark says, else UTF-8, else the Windows-1252 that Excel saves."""
+    """UTF-8, UTF-16 or the Windows-1252 that Excel saves. If none fits, UTF-8 says where."""
     with open_bytes(path) as file:
         blocks = iter(lambda: file.read(1 << 20) + file.readline(1 << 20), b"")
         telling = next(filterfalse(bytes.isascii, blocks), b" ")
     if may_be_cut and not telling.rstrip().endswith((b"}", b"]", b"\0")):  # perhaps within a letter
         telling = telling.rstrip(bytes(range(128, 256))) or b" "
-    whole_units = telling + b"\0" * (len(telling) % 2)
-    return str(UnicodeDammit(whole_units, user_encodings=["utf-8", "cp1252"]).original_encoding)
+    whole_units = telling + b"\0" * (len(telling) % 2) * (b"\0" in telling)
+    found = from_bytes(
+        whole_units, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+    ).best()
+    return found.encoding if found else "utf_8"
 
 
 def open_text(path: Path, encoding: str, newline: str = "") -> TextIO:
@@ -54,20 +60,31 @@ def open_text(path: Path, encoding: str, newline: str = "") -> TextIO:
     return file
 
 
+def text_lines(file: TextIO, path: Path) -> Iterator[str]:
+    """Its lines, none of which may be long enough to use up the memory."""
+    for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
+        if len(line) == LONGEST_LINE:
+            raise StanceError(
+                f"Line {number:,} of {path} has over {LONGEST_LINE:,} characters. No post has."
+            )
+        yield line
+
+
 def check_western(path: Path) -> None:
     with open_bytes(path) as file:
-        if any(map(_NOT_WESTERN.search, file)):
+        if any(map(_NOT_WESTERN.search, iter(partial(file.readline, LONGEST_LINE), b""))):
             raise undecodable(path, "utf-8")
 
 
 def undecodable(path: Path, encoding: str) -> StanceError:
     with io.TextIOWrapper(open_bytes(path), encoding, "surrogateescape") as file:
-        bad = (number for number, line in enumerate(file, 1) if re.search("[\udc80-\udcff]", line))
+        lines = enumerate(text_lines(file, path), 1)
+        bad = (number for number, line in lines if re.search("[\udc80-\udcff]", line))
         try:
             where = f"Line {next(bad):,} of {path}"
         except (StopIteration, UnicodeError):  # UTF-16 has bytes that cannot be escaped
             where = f"Part of {path}"
     return StanceError(
         f"{where} is not {encoding.upper()}. Mend it there or, if the whole file is in another "
-        "encoding, name that encoding or save the file as UTF-8."
+        "encoding, name that encoding (such as mac_roman or cp1250) or save the file as UTF-8."
     )

@@ -12,7 +12,7 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import guard_formula
 from lm_eval_stance.tables import r_tables
 from lm_eval_stance.tables.cells import TOP_ROWS, Cells, Grid, as_text, header_place, name_key
-from lm_eval_stance.tables.decoding import open_text
+from lm_eval_stance.tables.decoding import open_text, text_lines
 
 MOST_CELL_CHARACTERS = 1_000_000
 _NO_SEPARATOR = "\x1f"
@@ -34,6 +34,7 @@ def read(path: Path, names: Sequence[str], encoding: str, *, ours: bool) -> Grid
     found = {each: header_place([row for _, row in tops[each]], names) for each in separators}
     separator = max(separators, key=lambda each: found[each][:2])
     if not tops[separator]:
+        next(_records(path, encoding, 1, {}), None)  # which raises, if the first row is at fault
         raise StanceError(f"{path} is empty.")
     first_line, header = tops[separator][found[separator][2]]
     spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
@@ -54,13 +55,13 @@ def read(path: Path, names: Sequence[str], encoding: str, *, ours: bool) -> Grid
 def _lines(path: Path, encoding: str) -> Iterator[str]:
     """Where lines end in a line feed, a carriage return within one is part of a post."""
     with open_text(path, encoding) as file:
-        ends = "".join(line[-1] for line in islice(file, TOP_ROWS))
+        ends = "".join(line[-1] for line in islice(text_lines(file, path), TOP_ROWS))
     if not ends.startswith("\n") or "\n" not in ends[1:]:
         with open_text(path, encoding) as file:
-            yield from file
+            yield from text_lines(file, path)
         return
     with open_text(path, encoding, newline="\n") as file:
-        for line in file:
+        for line in text_lines(file, path):
             yield line.replace("\r", _HIDDEN_RETURN, line.rstrip("\r\n").count("\r"))
 
 

@@ -65,8 +65,8 @@ def text_fields(value: Any, path: str = "") -> str:
     def found(value: Any, path: str) -> Iterator[tuple[int, str]]:
         if isinstance(value, str):
             yield -len(value.split()), path
-        elif isinstance(value, dict | list):
-            for key, each in value.items() if isinstance(value, dict) else enumerate(value[:1]):
+        elif isinstance(value, dict):  # not a list, as a path into one would skip its other items
+            for key, each in value.items():
                 yield from found(each, f"{path}.{key}" if path else str(key))
 
     names = [name for _, name in sorted(found(parsed(value), path))]

@@ -1,16 +1,22 @@
 """Data frames: read from a file, and read as a table."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from lm_eval_stance.tables.cells import ABSENT, TEXT_NAMES, Cells
+from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.tables.cells import ABSENT, TEXT_NAMES, Cells, name_key
+from lm_eval_stance.tables.numbers import MISSING_MARKS, as_numbers
 from lm_eval_stance.tables.side_file import read_side_file
 from lm_eval_stance.tables.table import Columns, Table
 
 RECORD = "stance"  # the key in `attrs` of what a side file holds
 _ROWS_AT_ONCE = 10_000
+_PLAIN_NUMBER = re.compile(r"\s*-?(?!0\d|\d{16})\d[\d.,]*(?:[eE](?:-\d+|\+0\d))?\s*")
 
 
 def read_table(
@@ -20,8 +26,10 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """A file as the `stance` command reads it. A CSV's cells stay text, but for the numbers that
-    `stance label` added. `text_column` finds the header, and is needed only if its name is unusual.
+    """A file as the `stance` command reads it.
+
+    A CSV's column of plain numbers becomes numbers. Posts, long ids and codes with a leading zero
+    stay text. `text_column` finds the header, and is needed only if its name is unusual.
     """
     path = Path(path).expanduser()
     side = read_side_file(path)
@@ -34,13 +42,34 @@ def read_table(
             if labels + ending in table.columns:
                 numbers = frame[labels + ending].replace(",", ".", regex=True)
                 frame[labels + ending] = pd.to_numeric(numbers, errors="coerce")
-    # pandas would round a column of long ids that has a gap.
-    for at in range(frame.shape[1]):
-        if pd.api.types.infer_dtype(column := frame.iloc[:, at]) != "string":
-            frame.isetitem(at, column.convert_dtypes())
+    layout = side["layout"].values() if side else ()
+    texts = set(map(name_key, [name, *TEXT_NAMES, "target", "context", *layout]))
+    typed = [
+        _typed(column, as_text=table.kind != "csv" or name_key(title) in texts)
+        for title, column in frame.items()
+    ]
+    frame = pd.concat(typed, axis=1)
     if side:
         frame.attrs[RECORD] = side
     return frame
+
+
+def _typed(column: Any, *, as_text: bool) -> Any:
+    if pd.api.types.infer_dtype(column) != "string":
+        return column.convert_dtypes()  # plain numbers would round long ids that have a gap
+    if as_text or not _PLAIN_NUMBER.fullmatch(next(filter(_is_present, column), "")):
+        return column
+    present = column.where(column.map(_is_present)).astype(str).str.strip()
+    if not all(map(_PLAIN_NUMBER.fullmatch, present.dropna())):
+        return column
+    with suppress(StanceError):  # 1,234 may be read two ways
+        if (numbers := as_numbers(present, "")).count() == present.count():
+            return numbers.convert_dtypes()
+    return column
+
+
+def _is_present(cell: str | None) -> bool:
+    return bool(cell and cell.strip() and cell.strip().casefold() not in MISSING_MARKS)
 
 
 class FrameTable(Columns):

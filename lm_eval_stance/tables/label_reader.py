@@ -1,5 +1,6 @@
 """Reads the stances that people or other tools wrote in a column."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -9,6 +10,10 @@ from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.tables.cells import as_text, listed, name_key
 
 SKIP = "skip"
+# In an annotation tool's export with a row for each answer, the column that says who gave it.
+CODER_NAMES = ("annotator", "annotator id", "workerid", "worker id", "coder", "coder id", "rater")
+# doccano and Label Studio write even a single label in a list.
+_LISTED = re.compile(r"""(?:\{"choices": ?)?\[\s*["']?([^"',]*)["']?\s*\]\}?""")
 # Not "positive", "yes" or a number: those mean different things in different files.
 _SPELLINGS: dict[Stance, str] = {
     "agree": "agree,agrees,for,pro,favor,favour,favors,favours,in favor,in favour,support,supports",
@@ -38,6 +43,7 @@ class LabelReader:
                     f"{', '.join(STANCES)} or {SKIP}."
                 )
             self._known[_label_key(spelt)] = usual[name_key(meant)]
+        self._classes = {_label_key(spelt) for spelt, _ in pairs} | {"unrelated"}
         self._unknown: Counter[str] = Counter()
 
     def read(self, cell: object) -> Stance | None:
@@ -48,6 +54,14 @@ class LabelReader:
     def knows(self, cell: object) -> bool:
         return _label_key(cell) in self._known
 
+    def class_of(self, cell: object) -> str:
+        """The label as a class of the coder's own, or else the stance that it spells."""
+        key = _label_key(cell)
+        return key if key in self._classes else self._known.get(key) or ""
+
+    def abbreviates(self, cell: object) -> bool:
+        return any(spelt.startswith(_label_key(cell)) for spelt in self._known)
+
     def check(self, where: object, remedy: str) -> None:
         if self._unknown:
             found = listed([spelt for spelt, _ in self._unknown.most_common()], 12)
@@ -55,4 +69,7 @@ class LabelReader:
 
 
 def _label_key(cell: object) -> str:
-    return name_key(cell).removesuffix(".0")  # a spreadsheet's 1.0 is 1
+    key = name_key(cell)
+    if key.endswith(("]", "}")) and (found := _LISTED.fullmatch(key)):
+        key = found[1]
+    return key.removesuffix(".0")  # a spreadsheet's 1.0 is 1

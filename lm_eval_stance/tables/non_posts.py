@@ -9,6 +9,7 @@ from typing import Any
 
 from lm_eval_stance.core.post_text import LINK
 from lm_eval_stance.core.posts import Post
+from lm_eval_stance.tables import platforms
 from lm_eval_stance.tables.cells import Cells, as_text
 
 EMPTY_POST, NOT_A_POST, NO_TARGET = "empty post", "not a post", "no target"
@@ -18,19 +19,7 @@ _MISSING_MARKS = {
     *("na", "n/a", "<na>", "nan", "nat", "none", "null", "undefined", "\\n", ".", "-", "-99"),
     *("#n/a", "#name?", "#null!", "#ref!", "#value!", "#error!"),
 }
-# What a platform shows in a post's place. Each is the whole text, less links.
-_NOTICE = re.compile(
-    r"\[ ?(?:deleted|removed|unavailable)\b[^\]]*\]"
-    r"|<media omitted>"
-    r"|(?:this )?(?:tweet|post|message|comment|content) (?:is (?:unavailable|no longer available)"
-    r"|isn.t available(?: right now)?"
-    r"|(?:was |has been )?(?:deleted|removed)"
-    r"(?: by (?:the |a )?(?:\w+ )?(?:author|user|moderator))?"
-    r"|is from (?:a suspended account|an account that no longer exists)"
-    r"|violated the (?:twitter|x) rules)"
-    r"|(?:this (?:tweet|post) from @\w+|@\w+.s account) has been withheld in .{1,200}"
-    r"|@\w+.s account is temporarily unavailable because it violates .{1,60}"
-)
+_NOTICE = re.compile("|".join(platforms.NOTICES))
 _LONGEST_NOTICE = 400
 _MARKDOWN_LINK = re.compile(r"!\[(?:gif|img)\]\([^)]*\)")  # Reddit's pictures
 
@@ -57,10 +46,10 @@ def is_empty(text: str) -> bool:
 
 
 def is_placeholder(text: str) -> bool:
-    """Whether it is a missing-value mark or a takedown notice."""
+    """Whether it is a missing-value mark, a takedown notice or stands for an attachment."""
     if len(text) > _LONGEST_NOTICE:
         return False
-    plain = text.strip().casefold()
+    plain = text.strip().lstrip(platforms.CHAT_NOTICE_MARK).casefold()
     if plain in _MISSING_MARKS:
         return True
     if not _NOTICE.match(plain):

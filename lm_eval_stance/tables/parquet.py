@@ -1,5 +1,6 @@
 """Parquet."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from itertools import islice
@@ -12,6 +13,8 @@ import pyarrow.parquet as pq
 from lm_eval_stance.tables.cells import ABSENT, Cells, Grid, as_text, is_blank
 
 _BATCH_ROWS = 10_000
+# Keys in which a program lists the columns again. It would trust that list, and miss any new ones.
+_OWN_SCHEMA = re.compile(rb"schema|spark.*metadata|huggingface")
 _TYPES = {
     frozenset({bool}): pa.bool_(),
     frozenset({int}): pa.int64(),
@@ -46,7 +49,9 @@ def write(
         pa.field(name, _TYPES.get(frozenset(found), pa.string()))
         for name, found in list(zip(columns, kinds, strict=True))[len(fields) :]
     ]
-    schema, remaining = pa.schema(fields, kept.metadata if kept else None), iter(rows)
+    about = (kept.metadata if kept else None) or {}
+    about = {key: value for key, value in about.items() if not _OWN_SCHEMA.search(key)}
+    schema, remaining = pa.schema(fields, about or None), iter(rows)
     with pq.ParquetWriter(path, schema) as writer:
         while batch := list(islice(remaining, _BATCH_ROWS)):
             arrays = map(_array, zip(*batch, strict=True), schema.types)

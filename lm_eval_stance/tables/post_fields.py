@@ -3,26 +3,37 @@
 import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import Any
 
 from bs4 import BeautifulSoup
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.tables import platforms
-from lm_eval_stance.tables.cells import ABSENT, Cells, as_text, is_blank
+from lm_eval_stance.tables.cells import ABSENT, TOP_ROWS, Cells, as_text, is_blank
 from lm_eval_stance.tables.fields import find_field, has_field, parsed, text_fields
+from lm_eval_stance.tables.non_posts import is_placeholder
 
 # A lone "<p>" may be someone's subject, so it takes a closing tag or a line break.
 _MARKUP = re.compile(r"<br\s*/?>|</(?:p|a|span|div|b|i|em|strong|li|blockquote)>", re.IGNORECASE)
-_BLOCKS = ["br", "p", "div", "li", "blockquote", "tr", "h1", "h2", "h3", "h4"]
+_BLOCKS = ["br", "p", "div", "li", "tr", "h1", "h2", "h3", "h4"]
+_TAGS = "|".join(
+    [*_BLOCKS, "a|b|i|u|s|em|strong|span|blockquote|code|pre|ul|ol|hr|del|su[bp]|h[56]"]
+)
+_TAGS += "|table|thead|tbody|td|th|small|font|figure|figcaption|cite|q|wbr|strike|html|body"
+# A "<" that opens no tag. One that is not a bare, known name must give an attribute a value.
+_PLAIN_SIGN = re.compile(rf"(?i)<(?!/?(?:{_TAGS}) ?/?>|[a-z][\w-]*(?: [\w-]+)*\s+[\w:-]+=|!--)")
+_ID = re.compile(r"t[13]_\w+|(?:at|https?)://\S+|[\w.+-]*\d[\w.+-]*", re.ASCII)
 
 
 class PostField:
-    def __init__(self, columns: Sequence[Any], name: str, where: object) -> None:
-        self.field = find_field(columns, name, where)
+    """One part of a post: its `text`, `target` or `context`."""
+
+    def __init__(self, columns: Sequence[Any], name: str, where: object, part: str) -> None:
+        self.field, self._part = find_field(columns, name, where), part
         self._name, self._root, self._where = name, as_text(columns[self.field.at]), where
-        parent, dot, last = name.rpartition(".")
-        fuller = (parent + dot + path for path in platforms.FULL_TEXT.get(last.lower(), ()))
+        end = next((e for e in platforms.FULL_TEXT if f".{name.lower()}".endswith(f".{e}")), "")
+        fuller = (name[: -len(end)] + path for path in platforms.FULL_TEXT.get(end, ()))
         self._fuller = [
             find_field(columns, each, where) for each in fuller if has_field(columns, each)
         ]
@@ -41,22 +52,32 @@ class PostField:
         text = as_text(value)
         if self._escaped:
             text = text.replace("\\n", "\n")
+        if not text.isprintable():
+            text = text.translate(platforms.LOST_BYTES)
+        if self._part == "text" and ("@" in text or "<" in text):
+            own, cuts = platforms.NOT_THE_AUTHORS.subn("", text)
+            text = own.rstrip() if cuts else text
         return _without_markup(text) if "<" in text and _MARKUP.search(text) else text
 
-    def check(self, rows: Callable[[], Iterable[Cells]], option: str) -> None:
-        """Refuses a field whose first value is an object, or that no record has."""
-        root: Any = ABSENT
-        for cells in rows():
-            value = self.field(cells)
-            if self.text(cells) is None:
-                raise StanceError(
-                    f"{self._name!r} in {self._where} holds objects, not text. Give {option} one "
-                    f"of the text fields inside it: {text_fields(value, self._name)}."
-                )
-            if not is_blank(value):
-                return
-            root = cells[self.field.at] if is_blank(root) else root
-        if self.field.steps and not is_blank(root):
+    def check(self, rows: Callable[[], Iterable[Cells]]) -> None:
+        """Refuses a field of objects, a context of ids, or a field that no record has."""
+        top = list(islice((row for row in rows() if not is_blank(self.field(row))), TOP_ROWS))
+        texts, option = list(map(self.text, top)), f"--{self._part}-column"
+        if 2 * texts.count(None) > len(texts):
+            inside = text_fields(self.field(top[texts.index(None)]), self._name)
+            raise StanceError(
+                f"{self._name!r} in {self._where} holds objects, not text. Give {option} one "
+                f"of the text fields inside it: {inside}."
+            )
+        texts = [each for each in texts if each and not is_placeholder(each)]
+        ids = [each for each in texts if each and _ID.fullmatch(each)]
+        if self._part == "context" and 2 * len(ids) > len(texts):
+            raise StanceError(
+                f"{self._name!r} in {self._where} holds ids, such as {ids[0][:40]!r}. {option} "
+                "takes the text of the post that each one replies to, so join that in first."
+            )
+        roots = (row[self.field.at] for row in (rows() if self.field.steps and not top else ()))
+        if (root := next((each for each in roots if not is_blank(each)), ABSENT)) is not ABSENT:
             raise StanceError(
                 f"No record of {self._where} has {self._name!r}. The text fields in "
                 f"{self._root!r}: {text_fields(root, self._root)}."
@@ -77,7 +98,9 @@ def _joined(value: Any) -> Any:
 
 def _without_markup(text: str) -> str:
     with warnings.catch_warnings(action="ignore"):  # when a post looks like a link
-        soup = BeautifulSoup(text, "html.parser")
+        soup = BeautifulSoup(_PLAIN_SIGN.sub("&lt;", text), "html.parser")
+    for quotation in soup.find_all("blockquote"):  # which would read as the author's own words
+        quotation.replace_with("\n")
     for block in soup.find_all(_BLOCKS):
         block.insert_before("\n")
         block.insert_after("\n")

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from lm_eval_stance.tables.cells import TOP_ROWS, Cells, Grid
-from lm_eval_stance.tables.decoding import open_text
+from lm_eval_stance.tables.decoding import open_text, text_lines
 
 _QUOTED_HEADER = re.compile(r'"[^"]*"(?:([\t ,;|])"[^"]*"(?:\1"[^"]*")*)?\s*')
 _ROW_NAME = re.compile(r'"[^"]*"([\t ,;|])')
@@ -16,7 +16,8 @@ _ROW_NAME = re.compile(r'"[^"]*"([\t ,;|])')
 def read(path: Path, encoding: str) -> Grid | None:
     """None unless the file needs one of R's habits to make sense."""
     with open_text(path, encoding) as file:
-        header, first_row = _QUOTED_HEADER.fullmatch(file.readline()), file.readline()
+        lines = text_lines(file, path)
+        header, first_row = _QUOTED_HEADER.fullmatch(next(lines, "")), next(lines, "")
     row_name = _ROW_NAME.match(first_row)
     if not header:
         return None
@@ -24,7 +25,8 @@ def read(path: Path, encoding: str) -> Grid | None:
 
     def rows(*, escaped: bool) -> Iterator[tuple[int, Cells]]:
         with open_text(path, encoding) as file:
-            lines = (line.replace('\\"', '""') for line in file) if escaped else file
+            lines = text_lines(file, path)
+            lines = (line.replace('\\"', '""') for line in lines) if escaped else lines
             reader = csv.reader(lines, delimiter=separator, strict=True)
             yield from ((reader.line_num, row) for row in reader if row)
 

@@ -67,11 +67,13 @@ class TableSettings:
         named = {"text": self.text_column, "target": self.target_column}
         named["context"] = self.context_column
         parts = {
-            part: PostField(table.columns, name, table.name) for part, name in named.items() if name
+            part: PostField(table.columns, name, table.name, part)
+            for part, name in named.items()
+            if name
         }
         if not as_stored:
-            for part, field in parts.items():
-                field.check(table.rows, f"--{part}-column")
+            for field in parts.values():
+                field.check(table.rows)
         return _read(table, parts, list(map(_composed, self.targets)), as_stored)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,8 +26,8 @@ from lm_eval_stance.tables.cells import (
 from lm_eval_stance.tables.fields import has_field, with_roots
 
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".xlsx": "xlsx"}
-_ALSO_READ = {".txt": "csv", ".tab": "csv", ".ndjson": "jsonl", ".json": "jsonl", ".xlsm": "xlsx"}
-_ALSO_READ |= {".dta": "survey", ".sav": "survey", ".zsav": "survey"}
+_ALSO_READ = {".txt": "csv", ".tab": "csv", ".ndjson": "jsonl", ".json": "jsonl", ".js": "jsonl"}
+_ALSO_READ |= {".xlsm": "xlsx", ".dta": "survey", ".sav": "survey", ".zsav": "survey"}
 
 
 def side_file(path: Path) -> Path:
@@ -38,8 +39,15 @@ class Columns(ABC):
     """What a file and a data frame have in common."""
 
     name: str  # for messages
-    columns: list[str]
     row_count: int
+
+    @property
+    def columns(self) -> list[str]:
+        return self._columns
+
+    @columns.setter
+    def columns(self, names: list[str]) -> None:
+        self._columns, self._keys = names, set(map(name_key, names))
 
     @abstractmethod
     def rows(self) -> Iterator[Cells]: ...
@@ -48,7 +56,7 @@ class Columns(ABC):
         return find_column(self.columns, name, self.name)
 
     def has(self, name: str) -> bool:
-        return name_key(name) in map(name_key, self.columns)
+        return name_key(name) in self._keys
 
     def one_of(self, names: Sequence[str], option: str) -> str:
         """The one column with any of these names. If there is not just one, `option` can say."""
@@ -82,7 +90,7 @@ class Table(Columns):
         self._encoding = encoding or ""
         self._expected_encoding = encoding or "utf-8"
         with self._explained():
-            kind = _kind(path)
+            kind = self.kind = _kind(path)
             self._grid = self._open(kind, names, sheet)
             self.schema = self._grid.schema
             self.columns = self._grid.header
@@ -94,7 +102,11 @@ class Table(Columns):
             if self._encoding and not encoding and not self._encoding.startswith("utf"):
                 if not is_ours:  # ours is matched by row number, however it was saved since
                     decoding.check_western(path)
-                print(f"{path} is not UTF-8, so it is read as {self._encoding}.", file=sys.stderr)
+                print(
+                    f"{path} is not UTF-8, so it is read as {self._encoding}. If it was saved in "
+                    "another encoding, its accents will be wrong: name that with --encoding.",
+                    file=sys.stderr,
+                )
             if not any(has_field(self.columns, name) for name in names):
                 self.column(names[0])  # raises, and lists the columns
             self._survey()
@@ -209,12 +221,22 @@ class _Id:
     """Marks a column with a whole number that a float would round."""
 
 
+def check_replaceable(path: Path, inputs: Iterable[Path], *, overwrite: bool) -> None:
+    """Refuses an output that would take the place of a file, unless that was asked for."""
+    if path.is_file():
+        if side_file(path).exists() or any(map(path.samefile, filter(Path.exists, inputs))):
+            raise StanceError(f"{path} holds labels, and is never overwritten. Name another.")
+        if not overwrite:
+            raise StanceError(f"{path} already exists. Give another --output, or --overwrite.")
+    check_writable(path)
+
+
 def check_output(path: Path, columns: Sequence[str], rows: int, longest_cell: int) -> None:
     kind = _FORMATS.get(path.suffix.lower())
     if kind is None:
         raise StanceError(f"Cannot write {path}: the name must end in {', '.join(_FORMATS)}.")
     if kind in ("jsonl", "parquet") and len(set(columns)) < len(columns):
-        twice = next(name for name in columns if columns.count(name) > 1)
+        twice = Counter(columns).most_common(1)[0][0]
         raise StanceError(f"{path} cannot hold two columns named {twice!r}. Write CSV or xlsx.")
     for count, most, what in (
         (rows, 1_048_575, "rows"),

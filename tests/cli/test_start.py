@@ -48,7 +48,8 @@ def test_help_and_a_bad_argument_import_nothing_heavy(tmp_path, command):
 
 
 def test_a_baseline_needs_no_neural_library_and_a_server_no_torch(tmp_path):
-    assert imported(tmp_path, "sweep --model target --tasks stance_demo") == (set(), ["0"])
+    heavy, code = imported(tmp_path, "sweep --model target --tasks stance_demo")
+    assert heavy <= {"sklearn", "pandas", "pyarrow"} and code == ["0"]  # for the references
     with scripted(lambda _: {"message": {"content": "for"}}) as url:
         model = "--backend local-chat-completions --model m --apply-chat-template --model-args "
         command = f"label p.csv --target a --output o.csv {model} base_url={url}"

@@ -3,14 +3,18 @@
 import numpy as np
 
 from lm_eval_stance.estimation.checked import Checked
-from lm_eval_stance.estimation.estimator import Group, corrected_share
+from lm_eval_stance.estimation.estimator import Group, corrected_shares
 
 
-def simple_group(people, scores, at):
-    """`people` says which of the posts at these places agree."""
-    checked = Checked(at, np.where(people, 0, 1), np.zeros(len(at), int), np.array([len(scores)]))
-    return Group(np.asarray(scores, float), checked, np.arange(len(at)), at, 0)
+def simple_group(people, posts, at):
+    """`people` says which of the posts at these places agree. The rest disagree."""
+    checked = Checked(at, np.where(people, 0, 1), np.zeros(len(at), int), np.array([posts]))
+    return Group(np.arange(posts), np.arange(len(at)), checked)
+
+
+def both_sides(scores):
+    return np.column_stack([scores, 1 - np.asarray(scores, float)])
 
 
 def simple_share(people, scores, at):
-    return corrected_share(simple_group(people, scores, at))
+    return corrected_shares(simple_group(people, len(scores), at), both_sides(scores))[0]

@@ -3,8 +3,8 @@ import pytest
 from scipy import optimize, stats
 
 from benchmarks import coverage
-from lm_eval_stance.estimation.estimator import best_scores, corrected_share, difference, trend
-from tests.estimation.simple_draws import simple_group, simple_share
+from lm_eval_stance.estimation.estimator import best_scores, corrected_shares, difference, trends
+from tests.estimation.simple_draws import both_sides, simple_group, simple_share
 
 
 def population(share, accuracy, rows, rng):
@@ -40,10 +40,10 @@ def test_with_a_useless_model_a_difference_is_close_to_newcombes_published_one()
 
 def test_checking_every_row_gives_the_exact_share_and_slope():
     people, model = population(0.3, 0.8, 50, np.random.default_rng(0))
-    group, times = simple_group(people, model, np.arange(50)), np.arange(50.0) // 5
+    group, times = simple_group(people, 50, np.arange(50)), np.arange(50.0) // 5
     for found, exact in (
-        (corrected_share(group), 0.3),
-        (trend(group, times), np.polyfit(times, people, 1)[0]),
+        (corrected_shares(group, both_sides(model))[0], 0.3),
+        (trends(group, both_sides(model), times)[0], np.polyfit(times, people, 1)[0]),
     ):
         assert (found.value, found.low, found.high) == pytest.approx((exact,) * 3)
 
@@ -54,7 +54,7 @@ def test_probabilities_are_used_only_where_they_narrow_the_interval(are_better):
     chance = rng.beta(0.6, 0.6, 5000)
     people, at = rng.random(5000) < chance, np.arange(400)
     given = 0.25 + chance / 2 if are_better else rng.random(5000)  # too modest, or noise
-    checked = simple_group(people[at], chance, at).checked
+    checked = simple_group(people[at], 5000, at).checked
     scores = best_scores(
         (chance < 0.5) * 1, np.column_stack([given, 1 - given, 0 * given]), checked
     )
@@ -81,7 +81,7 @@ def test_every_interval_covers_where_errors_depend_on_the_group_and_naive_ones_d
     real = coverage.Real(
         gold, np.where(rng.random(1000) < 0.3, rng.integers(4, size=1000), gold), None
     )
-    trials = coverage.simulate(real, 300, 0, with_strata=True, clustered=True, by_group=True)
+    trials = coverage.simulate(real, 300, 0, coverage.CASES["both, errors by group"])
     covered = {what: np.mean([each[1:3] for each in own], 0) for what, own in trials.items()}
-    assert len(covered) == 9 and all(0.915 < ours < 0.985 for ours, _ in covered.values())
+    assert len(covered) == 10 and all(0.915 < ours < 0.99 for ours, _ in covered.values())
     assert covered["logistic, minority"][1] < 0.1

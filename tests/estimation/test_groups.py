@@ -73,6 +73,18 @@ SPELLINGS = [
     lambda moment: str(int(moment.timestamp() * 1000)),
     lambda moment: str((moment - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)),
     lambda moment: moment.tz_localize("UTC").tz_convert("-08:00").isoformat(),
+    *(
+        lambda moment, form=form, hours=hours: (moment + pd.Timedelta(hours=hours)).strftime(form)
+        for form, hours in {
+            "%b %d, %Y %H:%M GMT-8": -8,
+            "%a %b %d %Y %H:%M:%S GMT-0700 (Pacific Daylight Time)": -7,
+            "%Y-%m-%d %H:%M UTC-03:30": -3.5,
+            "%Y-%m-%d %H:%M:%S EST": -5,
+            "%a %b %d %H:%M:%S PDT %Y": -7,
+            "%m/%d/%Y %H:%M -0800": -8,
+            "%d/%m/%Y, %I:%M %p PST": -8,
+        }.items()
+    ),
 ]
 
 
@@ -114,6 +126,8 @@ def test_dates_however_they_are_spelt(spellings, hours):
         (["2024-01-05", "March 5"], "month", "'March 5'"),
         (["2024-01-05", "March 5 12:30"], "month", "'March 5 12:30'"),
         (["2024-01-05", "2024-02-31"], "month", "'2024-02-31'"),
+        (["2024-01-05 10:00 CST"], "month", "zones as"),
+        (["25/01/2024 10:00 IST"], "month", "zones as"),
         (["2024-13-01"], "month", "'2024-13-01'"),
         (["23400"], "year", "'23400'"),
         ([f"24-03-{day:02}" for day in range(1, 9)], "month", "year first"),

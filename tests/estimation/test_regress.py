@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
-from lm_eval_stance import StanceError, label, regress, sample
+from lm_eval_stance import StanceError, label, regress, sample, shares
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation import regression
 from lm_eval_stance.estimation.variables import as_variable
@@ -33,6 +33,8 @@ def sheet(survey, fill):
         ("I(agree - disagree) ~ party + np.log(age)", None),
         ("likes ~ stance + age", None),
         ("I(1 * (likes > 1)) ~ agree + party", None),
+        ("disagree ~ center(age) + I(age ** 2)", None),
+        ("likes ~ disagree + center(disagree):age", None),
     ],
 )
 def test_with_every_row_checked_it_is_statsmodels(survey, fill, formula, family, cluster):
@@ -94,7 +96,7 @@ def test_a_small_groups_interval_covers_though_its_checked_rows_show_few_errors(
             rng.logistic(size=count) < matrix @ [-0.8, -1.4], 2, rng.integers(2, size=count)
         )
         labels = np.where(rng.random(count) > accuracy, rng.integers(3, size=count), gold)
-        drawn = regression.Sample(np.arange(200), gold[:200], np.full(200, count / 200))
+        drawn = regression.Sample(np.arange(200), gold[:200], np.full(count, count / 200))
         with suppress(regression.NoSolution):
             design = regression.Design([matrix] * 3, outcomes, True)
             fit = regression.corrected_fit(design, np.eye(3)[labels], drawn)
@@ -117,6 +119,11 @@ def test_a_small_groups_interval_covers_though_its_checked_rows_show_few_errors(
         ("disagree ~ I(age > 78)", {}, "Too few checked rows: . say anything"),
         ("disagree ~ age + I(age * 2)", {}, "repeats other terms"),
         ("disagree ~ np.log(age - 18)", {}, "infinite"),
+        ("disagree ~ C(party, levels=['left'])", {}, "leave out 'right'"),
+        ("likes ~ C(stance, levels=['agree', 'disagree'])", {}, "leave out 'neutral'"),
+        ("likes ~ center(disagree):age", {}, "other posts' stances"),
+        ("likes ~ I(agree - agree.mean())", {}, "other posts' stances"),
+        ("disagree ~ C(np.digitize(likes, [-2.2, 1]))", {}, "the others of C.* are compared with"),
         ("disagree ~ truth", {}, "Separation: .* truth"),
         ("likes ~ agree", {"family": "logistic"}, "0 or 1"),
         ("disagree ~ age", {"cluster": "party"}, "too few to cluster by"),
@@ -209,3 +216,58 @@ def test_the_command_prints_and_writes_what_python_gives(stance, survey_file, su
     assert "already exists" in stance(f"{command} --output fit.md").err
     for source in ("out.csv", "sheet.xlsx"):
         assert "never overwritten" in stance(f"{command} --output {source} --overwrite").err
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("age + I(age^2)", "age + I(age ** 2)"),
+        ("I(age^12 / 1e22)", "I((1.0 * age) ** 12 / 1e22)"),
+        ("scale(age)", "standardize(age, ddof=1)"),
+        ("poly(age, 2)", "age + I(age ** 2)"),
+        ("bs(age, df=4)", "bs(age, df=4)"),
+        ("scale", "age"),
+        ("Q('my age') + C(party, contr.sum)", "age + party"),
+    ],
+)
+def test_a_formula_as_in_r_or_patsy_fits_the_same_model(survey, fill, ours, theirs):
+    posts = survey.assign(**{"scale": survey.age, "my age": survey.age})
+    found = regress(posts, fill(sample(survey, len(survey))), f"disagree ~ {ours}")
+    fit = smf.logit(f"disagree ~ {theirs}", as_people_have_it(survey)).fit(disp=0, cov_type="HC0")
+    last = fit.tvalues.index[-1 if "party" not in theirs else 1]
+    assert len(found) == len(fit.params)
+    assert abs(found.estimate / found.se).iloc[-1] == pytest.approx(abs(fit.tvalues[last]), 1e-5)
+
+
+@pytest.mark.parametrize("rounded", ["{:.5E}".format, float, lambda n: str(round(n, -13))])
+def test_ids_that_a_spreadsheet_has_rounded_are_refused(survey, sheet, rounded):
+    ids = 1234559422486984248 + survey.author.str[1:].astype(int) * 10**12
+    assert (
+        "250 clusters"
+        in regress(survey.assign(id=ids), sheet, "agree ~ age", cluster="id").summary()
+    )
+    posts = survey.assign(id=ids.map(rounded))
+    for run in (
+        lambda: regress(posts, sheet, "agree ~ age", cluster="id"),
+        lambda: regress(posts, sheet, "agree ~ C(id)"),
+        lambda: shares(posts, sheet, by="id"),
+    ):
+        with pytest.raises(StanceError, match="spreadsheet has rounded"):
+            run()
+
+
+@pytest.mark.parametrize(
+    ("values", "is_a_name"),
+    [
+        (["EU", "SA", ""], True),
+        (["EMEA", "LATAM"], True),
+        (["Europe", "Asia", ""], True),
+        (["left", "right"], False),
+        (["M", "F"], False),
+        (["1", "2", ""], False),
+        (["TRUE", "FALSE", ""], False),
+        (["Mar 3, 2024", ""], False),
+    ],
+)
+def test_na_is_a_region_only_where_it_cannot_be_rs_missing_value(values, is_a_name):
+    assert as_variable(np.array(["NA", *values], object), "n").notna()[0] == is_a_name

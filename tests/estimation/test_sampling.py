@@ -89,7 +89,7 @@ def test_extending_keeps_the_answers_and_notes(
     assert list(new.stance[:80]) == list(old.stance) and new.notes[0] == f"{old.row[0]}x"
     assert (parties(survey, new)["right"] > 45) == ("strata" in first + then)
     assert shares(survey, fill(new)).checked[0] == 200
-    with pytest.warns(UserWarning, match="copy of another"):
+    with pytest.warns(UserWarning, match="repeats 80 answers of sheet 1"):
         assert shares(survey, [old, fill(new)]).checked[0] == 200
 
 

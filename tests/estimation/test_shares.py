@@ -74,7 +74,8 @@ def test_a_sheet_may_be_sorted_respelt_and_saved_another_way(stance, sheet):
     changed = sheet.assign(stance=spelt, notes="x").sort_values("row").rename(columns=str.title)
     changed.to_csv("filled.csv", sep=";", encoding="cp1252", index=False)
     assert "unknown: '0'" in stance("shares out.csv --checked filled.csv").err
-    assert stance("shares out.csv --checked filled.csv --label-map 0=neutral").out == clean
+    printed = stance("shares out.csv --checked filled.csv --label-map 0=neutral").out
+    assert table_of(printed) == table_of(clean) and "read as 0=neutral" in " ".join(printed.split())
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,7 @@ def test_posts_with_no_latin_letter_are_told_apart(stance, scripted):
 
 
 def table_of(printed):
-    return printed.partition("\n\nRows")[0]
+    return re.split("\n\n(?:Rows|The last)", printed)[0]
 
 
 def test_correcting_the_labelled_file_by_hand_changes_no_estimate(stance, sheet):

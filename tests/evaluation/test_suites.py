@@ -92,7 +92,7 @@ def test_tfidf_reads_chinese_by_its_characters(stance):
 
 def test_the_quick_suites_rows_change_only_with_the_task_version(real_data):
     rows = [row for part in QUICK_PARTS.values() for row in load_splits(part).test]
-    assert (len(rows), TASK_VERSION, rows_hash(rows)[:12]) == (1200, 5, "dfd977e9290d")
+    assert (len(rows), TASK_VERSION, rows_hash(rows)[:12]) == (1200, 6, "dfd977e9290d")
 
 
 @pytest.mark.parametrize("part", QUICK_PARTS.values(), ids=QUICK_PARTS)

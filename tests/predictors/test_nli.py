@@ -25,6 +25,7 @@ from lm_eval_stance.core.seen import post_hashes
 from lm_eval_stance.core.stances import SUPPORTS_DENIES
 from lm_eval_stance.datasets.demo import DEMO
 from lm_eval_stance.datasets.splits import load_splits
+from lm_eval_stance.evaluation.sweep_plan import load_plan
 from lm_eval_stance.labelling import request
 from lm_eval_stance.predictors import defaults, nli
 from lm_eval_stance.predictors.method import Method
@@ -227,20 +228,37 @@ def test_lm_eval_says_to_use_a_sweep(checkpoints, kind):
 
 
 @pytest.mark.parametrize(
-    ("options", "prompted"),
+    ("field", "options"),
     [
-        ({}, False),
-        ({"calibrate": True, "probabilities": False, "device": "cpu", "scheme": "nli"}, False),
-        ({"scheme": "cot"}, True),
-        ({"demonstrations": "demo"}, True),
-        ({"answer_tokens": 5}, True),
-        ({"wording": STORED / "0.3.0/wording.yaml"}, True),
+        (None, {}),
+        (None, {"calibrate": True, "probabilities": False, "device": "cpu", "scheme": "nli"}),
+        ("claim", {}),
+        (None, {"backend": "huggingface"}),
     ],
 )
-def test_the_default_is_the_pinned_nli_model_unless_an_option_needs_a_prompt(options, prompted):
-    spec = request.Request(TableSettings(), **options).spec
-    assert spec.name == (defaults.PROMPTED_MODEL if prompted else defaults.DEFAULT_MODEL)
-    assert len(spec.args.get("revision", "")) == (0 if prompted else 40)
+def test_the_default_is_the_pinned_nli_model_even_with_no_config(field, options, monkeypatch):
+    monkeypatch.setattr("lm_eval_stance.backends.checkpoint._download", lambda *_, **__: Path("no"))
+    asked = request.Request(TableSettings(target_field=field), **options)
+    (swept,) = load_plan(None, {"models": [defaults.DEFAULT_MODEL], "tasks": ["a"]}).specs()
+    for spec in (asked.spec, swept):
+        assert (spec.name, len(spec.args["revision"])) == (defaults.DEFAULT_MODEL, 40)
+    assert [(each.scheme, each.target_field) for each in asked.methods] == [
+        ("nli", field or "entity")
+    ]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *("--scheme cot", "--demonstrations demo", "--answer-tokens 5", "--target-field policy"),
+        *("--backend vllm", "--apply-chat-template", "--quantize 4bit", "--gen-kwargs top_p=1"),
+        f"--wording {STORED / '0.3.0/wording.yaml'}",
+    ],
+)
+def test_no_option_for_prompts_chooses_a_model(stance, option):
+    Path("p.csv").write_text("text\nYes")
+    done = stance(f"label p.csv --target a {option} --dry-run")
+    assert done.code == 1 and f"{option.split()[0]} is for a prompted model" in done.err
 
 
 def test_a_prompt_option_on_an_nli_model_is_refused(stance, checkpoints):

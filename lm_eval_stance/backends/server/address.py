@@ -30,6 +30,8 @@ class ServerOptions(Settings):
     patience: PositiveFloat = 600  # seconds, for a server that answers nothing
     max_length: PositiveInt | None = None
     think_end_token: str | None = None
+    served_as: str | None = None  # the server's own name for the model, where that is unlike ours
+    adapter_of: str | None = None  # its name for the base model, where ours names an adapter
 
     @classmethod
     def of(cls, args: Mapping[str, Any]) -> "ServerOptions":
@@ -67,14 +69,20 @@ def base_url(given: str) -> str:
 
 def chat_address(server: str) -> Address:
     parts = urlsplit(server)
-    url, headers = parts._replace(path=parts.path + _CHAT).geturl(), {}
-    variable = KEY_VARIABLE
-    if parts.scheme == "https" and f".{parts.hostname}".endswith(".api.openai.com"):
-        variable = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else "OPENAI_API_KEY"
+    return keyed_address(parts._replace(path=parts.path + _CHAT).geturl())
+
+
+def keyed_address(url: str, vendor: str = "openai") -> Address:
+    """With the key of STANCE_API_KEY or, for a vendor's own host alone, that of its variable."""
+    parts, variable, headers = urlsplit(url), KEY_VARIABLE, {}
+    is_vendors = parts.scheme == "https" and f".{parts.hostname}".endswith(f".api.{vendor}.com")
+    if is_vendors and not os.environ.get(KEY_VARIABLE):
+        variable = f"{vendor.upper()}_API_KEY"
+    if is_vendors and vendor == "openai":
         accounts = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
         headers = {name: os.environ[each] for name, each in accounts.items() if os.getenv(each)}
     if key := os.environ.get(variable, "").strip():
         if not (key.isascii() and key.isprintable()):
             raise StanceError(f"{variable} has a character that no key has. Copy the key again.")
-        headers["Authorization"] = f"Bearer {key}"
+        headers |= {"Authorization": f"Bearer {key}"} if vendor == "openai" else {"x-api-key": key}
     return Address(url, headers, variable)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lm_eval_stance.core.prediction import FILTERED, REFUSED, TOO_LONG
-from lm_eval_stance.core.secrets import redact
+from lm_eval_stance.core.secrets import hide_known, redact
 
 Json = Mapping[str, Any]
 # From a reply's text and its `logprobs` field, the log-likelihoods of some words.
@@ -23,14 +23,19 @@ _FILTERED = re.compile(
 )
 _TOO_LONG = re.compile(
     r"context[_ ](?:length|size|window)|(?:prompt|input) is too long|request too large"
-    r"|maximum (?:number of tokens|model length)|string_above_max_length",
+    r"|maximum (?:number of tokens|model length)|string_above_max_length"
+    r"|max_new_tokens\W* must (?:be <|\\u003c|not exceed)|inputs\W* must have less than",
     re.IGNORECASE,
 )
 _WANTS_ROOM = re.compile(
-    r"higher max_\w*tokens|max_\w*tokens.{0,60}(?:at least|below minimum|too (?:low|small)|>=)"
+    r"json_validate_failed|higher max_\w*tokens"
+    r"|max_\w*tokens.{0,60}(?:at least|below minimum|too (?:low|small)|>=)"
 )
-# Ollama cuts a prompt to its window, a power of two, and says nothing.
-_OLLAMA, _SMALLEST_WINDOW = "fp_ollama", 2048
+# A quota that waiting for minutes will not bring back: OpenAI's credit, or one for the day.
+_SPENT = re.compile(r"insufficient_quota|PerDay|per[_-]day")
+# Ollama cuts a prompt and says nothing. It leaves its window, or one less, or half of it and half
+# of the first four or five tokens. Windows are powers of two.
+_OLLAMA, _SMALLEST_CUT, _PAST_A_WINDOW = "fp_ollama", 1024, (-1, 0, 2, 3)
 
 
 @dataclass(frozen=True)
@@ -59,18 +64,29 @@ class Passing(Unanswered):
     """The same request may succeed later."""
 
 
+def required(score: Score) -> Score:
+    """For a reply that is no answer without its scores. A gateway's next provider may give them."""
+
+    def checked(text: str, logprobs: Json) -> dict[str, float]:
+        if (found := score(text, logprobs)) is None:
+            raise Passing("it gave no log-probabilities")
+        return found
+
+    return checked
+
+
 def read_error(status: int, text: str) -> Completion:
-    """Raises unless the error is about this row's text alone."""
+    """The gap that an error would be, if it proves to be the row's own. Raises for any other."""
     message = _message(text)
+    if status == 400 and _WANTS_ROOM.search(text):
+        return Completion(cut_off=True)
     # llama.cpp's 500 about its context means that other rows are filling it.
     if status == 413 or (status < 500 and _TOO_LONG.search(text)):
         return Completion(message, TOO_LONG)
-    if status < 500 and _FILTERED.search(text):
+    if status in (400, 403, 422, 451) and _FILTERED.search(text):
         return Completion(message, FILTERED)
-    if status == 400 and _WANTS_ROOM.search(text):
-        return Completion(cut_off=True)
-    is_passing = status in (408, 409, 425, 429) or status >= 500
-    if is_passing and "insufficient_quota" not in text:
+    is_passing = status in (408, 409, 424, 425, 429) or status >= 500
+    if is_passing and not _SPENT.search(text):
         raise Passing(f"{status} {message}", status)
     raise Rejected(f"{status} {message}", status)
 
@@ -104,11 +120,15 @@ def _read_choice(choice: Json, score: Score | None) -> Completion:
         content = "".join(part.get("text", "") for part in content)
     cut_off = ending in ("length", "max_tokens", "model_length", "model_context_window_exceeded")
     logprobs = choice.get("logprobs")
-    scores = score(content or "", logprobs) if score and logprobs else None
+    scores = (
+        score(content or "", logprobs or {})
+        if score and (logprobs or content or not cut_off)
+        else None
+    )
     is_empty = content is None and not (cut_off or reasoning or scores)
     if is_empty or ending in ("error", "abort", "insufficient_system_resource"):
         raise Passing(f"it gave no whole reply (finish_reason {ending})")
-    return Completion(content or "", None, str(reasoning), cut_off, scores)
+    return Completion(hide_known(content or ""), None, hide_known(str(reasoning)), cut_off, scores)
 
 
 def _with_usage(completion: Completion, body: Json) -> Completion:
@@ -117,13 +137,11 @@ def _with_usage(completion: Completion, body: Json) -> Completion:
     written = int(usage.get("completion_tokens") or usage.get("output_tokens") or 0)
     # Gemini counts thinking in the total alone.
     written = max(written, int(usage.get("total_tokens") or 0) - read)
-    fills_a_window = read >= _SMALLEST_WINDOW - 1 and 1 in (
-        read.bit_count(),
-        (read + 1).bit_count(),
-    )
+    windows = (read - past for past in _PAST_A_WINDOW if past > 0 or read > 1.5 * _SMALLEST_CUT)
+    fills_a_window = any(each >= _SMALLEST_CUT and each.bit_count() == 1 for each in windows)
     if body.get("system_fingerprint") == _OLLAMA and fills_a_window:
         completion = Completion(f"Ollama read only {read} tokens of the prompt", TOO_LONG)
-    model = str(body.get("model") or "")
+    model = hide_known(str(body.get("model") or ""))
     return replace(completion, model=model, input_tokens=read, output_tokens=written)
 
 

@@ -11,9 +11,11 @@ import re
 import ssl
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -79,18 +81,21 @@ class Endpoint:
 
     def models(self) -> list[Json]:
         """Empty if the server does not list them."""
-        with suppress(openai.APIError, LookupError, TypeError, ValueError):
-            listed = self._client.get(self.address.models_url, cast_to=str, options={"timeout": 10})
+        with suppress(openai.APIError, TimeoutError, LookupError, TypeError, ValueError):
+            get = partial(self._client.get, cast_to=str, options={"timeout": 10})
+            listed = _within(10, partial(get, self.address.models_url))
             return [each for each in json.loads(listed)["data"] if isinstance(each["id"], str)]
         return []
 
     def ask(self, body: Json, score: Score | None = None) -> Completion:
-        """For a row, whose failure is its own for as long as the server answers something."""
+        """For a row. A refusal is its own only if the server then answers another request."""
         try:
-            return self.insist(body, score)
+            reply = self.insist(body, score)
         except Rejected as error:
+            reply = Completion(str(error), FAILED)
+        if reply.gap:
             self._wait_until_well(time.monotonic())
-            return Completion(str(error), FAILED)
+        return reply
 
     def insist(self, body: Json, score: Score | None = None) -> Completion:
         tries = 0
@@ -130,7 +135,8 @@ class Endpoint:
                 if self.trivial is None or self._answered_at > since:
                     return
                 try:
-                    self._post(self.trivial, None, tries)
+                    if (reply := self._post(self.trivial, None, tries)).gap:
+                        raise Rejected(reply.text)
                 except Rejected as error:
                     raise self.explain(error) from None
                 except Passing as error:
@@ -144,7 +150,8 @@ class Endpoint:
     def _post(self, body: Json, score: Score | None, tries: int) -> Completion:
         with self.pacer.turn() as sent_at:
             try:
-                text = self._client.post(self.address.url, cast_to=str, body=body)
+                post = partial(self._client.post, self.address.url, cast_to=str, body=body)
+                text = _within(self._options.timeout, post)
                 completion = read_completion(text, score)
             except openai.APIStatusError as error:
                 try:
@@ -152,12 +159,13 @@ class Endpoint:
                 except Passing as passing:
                     self._slow_down(passing, error.response.headers, sent_at, tries)
                     raise
-            except openai.APITimeoutError:
+            except (openai.APITimeoutError, TimeoutError):
                 self.pacer.slow_down(sent_at, 0)  # a local server queues what it cannot take
                 raise Passing(f"no reply in {self._options.timeout:g} seconds") from None
             except openai.APIConnectionError as error:
                 raise Passing(one_line(error.__cause__ or error)) from None
-            self._answered_at = time.monotonic()
+            if not completion.gap:  # by when it was sent, as an account may have been shut since
+                self._answered_at = max(self._answered_at, sent_at)
             self.pacer.speed_up()
             return completion
 
@@ -183,6 +191,20 @@ class Endpoint:
         request.headers.update(self.address.headers)
         if login:
             request.headers["authorization"] = login
+
+
+def _within(seconds: float, request: Callable[[], str]) -> str:
+    """The client's own timeout is for each read, so a reply that trickles would never reach it."""
+    reply: Future[str] = Future()
+
+    def send() -> None:
+        try:
+            reply.set_result(request())
+        except Exception as error:
+            reply.set_exception(error)
+
+    threading.Thread(target=send, daemon=True).start()
+    return reply.result(seconds)
 
 
 def _rest(tries: int) -> float:

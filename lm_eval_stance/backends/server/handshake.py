@@ -83,21 +83,9 @@ class Handshake:
                 f"{self._endpoint.address} gives no answer ({reply.text}). Check the URL, and that "
                 "the server is running."
             )
+        if reply.gap and (reply.gap != TOO_LONG or self._budget == _SMALL_BUDGET):
+            raise self._endpoint.explain(Rejected(reply.text))
         return reply
-
-
-def check_name(name: str, listed: Sequence[Json], where: object) -> None:
-    """llama.cpp answers to any name, and the results would carry a wrong one."""
-
-    def letters(text: str) -> str:
-        file = re.split(r"[/\\]", text.lower())[-1].removesuffix(".gguf").removesuffix(":latest")
-        return re.sub(r"\W|_", "", file)
-
-    if len(listed) == 1:
-        (only,) = listed
-        served = [letters(str(each)) for each in (only["id"], *(only.get("aliases") or ()))]
-        if not any(letters(name) in each or each in letters(name) for each in served):
-            raise ServerError(f"{where} serves {only['id']}, not {name}. Give --model that name.")
 
 
 def stated_window(name: str, listed: Sequence[Json]) -> int | None:

@@ -16,8 +16,8 @@ from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.checks import check_backend
 from lm_eval_stance.backends.model import identity_of, stop_strings
 from lm_eval_stance.backends.requests import StanceRequest
-from lm_eval_stance.backends.server.address import Address, ServerOptions
-from lm_eval_stance.backends.server.completion import Completion, Json
+from lm_eval_stance.backends.server.address import Address, ServerOptions, keyed_address
+from lm_eval_stance.backends.server.completion import Completion, Json, required
 from lm_eval_stance.backends.server.handshake import TRIVIAL_PROMPT
 from lm_eval_stance.backends.server.model import ServedModel
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
@@ -63,18 +63,23 @@ class HarnessServedModel(ServedModel):
         *,
         gen_kwargs: Mapping[str, Any],
         in_chunks: bool = False,
+        is_ours: bool = False,
     ) -> None:
+        """`is_ours` says that one of our commands loaded `lm`, so the key follows our rule."""
         backend = self._backend = traits.uncached(lm)
-        protect(vars(backend) | {"header": backend.header})
+        address = _address(backend, is_ours=is_ours and "header" not in spec.args)
+        protect(vars(backend) | {"header": dict(address.headers)})
         check_backend(backend, chat)
         self._chat, self._args, self._echoes = chat, spec.args, False
         self._cache = lm.dbdict if isinstance(saved, CachedReplies) else {}
         self.is_chat, self.tokenizer = traits.is_chat_server(backend), traits.tokenizer_of(backend)
+        # For a server that takes text, lm-eval's `model` may be there only to name the tokenizer.
+        self._names_its_model = self.is_chat or "tokenizer" in spec.args or not self.tokenizer
         self.special_tokens = traits.special_tokens(backend) or self.special_tokens
         self.thinking = Thinking() if self.is_chat else detect_thinking(backend, chat)
         identity = identity_of(backend, chat, spec)
         claim_cache(lm, identity, spec.args)
-        address, options = _address(backend), _options(backend, spec.args)
+        options = _options(backend, spec.args)
         super().__init__(
             identity, address, options, saved, gen_kwargs=gen_kwargs, in_chunks=in_chunks
         )
@@ -121,7 +126,8 @@ class HarnessServedModel(ServedModel):
     def _echoed(self, step: Scoring, prompt: str, _draw: int) -> Reply:
         done, by_word = Step(step.name, self._shown(prompt)), dict[str, float]()
         for word in step.words:
-            reply = self._ask(*self._echo(prompt, word))
+            body, score = self._echo(prompt, word)
+            reply = self._ask(body, required(score))
             if not reply.log_likelihoods:
                 return replace(done, gap=reply.gap, error=reply.gap and reply.text), ""
             by_word |= reply.log_likelihoods
@@ -199,16 +205,21 @@ class HarnessServedModel(ServedModel):
         return None if has_gained_a_token else Completion(text)
 
 
-def _address(backend: LM) -> Address:
-    variable = "ANTHROPIC_API_KEY" if "x-api-key" in backend.header else "OPENAI_API_KEY"
+def _address(backend: LM, *, is_ours: bool) -> Address:
+    vendor = "anthropic" if hasattr(backend, "anthropic_version") else "openai"
+    verify = backend.verify_certificate and (backend.ca_cert_path or True)
+    if is_ours:
+        found = keyed_address(backend.base_url, vendor)
+        version = {"anthropic-version": backend.anthropic_version} if vendor == "anthropic" else {}
+        return replace(found, headers={**found.headers, **version}, verify=verify)
     # With no key lm-eval has "Bearer ", which is not a legal value.
     headers = {name: str(value).strip() for name, value in backend.header.items()}
-    verify = backend.verify_certificate and (backend.ca_cert_path or True)
-    return Address(backend.base_url, headers, variable, verify)
+    return Address(backend.base_url, headers, f"{vendor.upper()}_API_KEY", verify)
 
 
 def _options(backend: LM, args: Mapping[str, Any]) -> ServerOptions:
-    options = {name: args[name] for name in ("max_retries", "patience") if name in args}
+    names = ("max_retries", "patience", "served_as", "adapter_of")
+    options = {name: args[name] for name in names if name in args}
     if "max_length" in args or backend.max_length + 1 != _ASSUMED_WINDOW:
         options["max_length"] = backend.max_length + 1
     return ServerOptions.of(

@@ -12,14 +12,14 @@ from tqdm import tqdm
 from lm_eval_stance.backends.prompted_model import GREEDY, chosen_stop
 from lm_eval_stance.backends.requests import before_stop
 from lm_eval_stance.backends.server.address import Address, ServerError, ServerOptions
-from lm_eval_stance.backends.server.completion import Completion, Json, Score
+from lm_eval_stance.backends.server.completion import Completion, Json, Score, required
 from lm_eval_stance.backends.server.endpoint import Endpoint
 from lm_eval_stance.backends.server.handshake import (
     TRIVIAL_PROMPT,
     Handshake,
-    check_name,
     stated_window,
 )
+from lm_eval_stance.backends.server.names import check_name, is_adapter
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.backends.server.top_tokens import (
     ANSWER_FIELD,
@@ -27,14 +27,13 @@ from lm_eval_stance.backends.server.top_tokens import (
     answer_schema,
     word_scores,
 )
-from lm_eval_stance.backends.spec import SERVER_BACKEND
 from lm_eval_stance.backends.thinking import Thinking, thinking_shown_by
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.prediction import FAILED, Step
 from lm_eval_stance.core.records import LikelihoodSource, ModelIdentity
 from lm_eval_stance.core.secrets import without_secrets
-from lm_eval_stance.core.seen import NONE_SEEN
+from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN
 from lm_eval_stance.prompts.answers.thinking import THINK_END
 from lm_eval_stance.prompts.language_model import WORD_TOKENS, Generation, Reply, Scoring
 
@@ -52,6 +51,7 @@ _COMMON_MARKERS = (
 class ServedModel:
     seen, posts_at_once, is_chat = NONE_SEEN, 512, True
     tokenizer: Any = None
+    _names_its_model = True
     special_tokens: Collection[str] = _COMMON_MARKERS
 
     def __init__(
@@ -71,11 +71,14 @@ class ServedModel:
         trivial = partial(self._body, TRIVIAL_PROMPT, stop=self._stop(()))
         self._handshake = Handshake(self._endpoint, trivial, chosen, is_chat=self.is_chat)
         listed = self._endpoint.models()
-        if identity.backend == SERVER_BACKEND:  # lm-eval's `model` may only name a tokenizer
-            check_name(identity.model, listed, address)
+        answered = self._handshake.reply.model
+        if self._names_its_model and (asked := trivial(1).get("model")):
+            check_name(asked, answered, listed, options, address)
         self._is_llama_cpp = any(model.get("owned_by") == "llamacpp" for model in listed)
         self.window = options.max_length or stated_window(identity.model, listed)
-        self.identity = replace(identity, served_as=self._handshake.reply.model or None)
+        self.identity = replace(identity, served_as=answered or None)
+        if is_adapter(identity.model, listed, options):
+            self.identity.training_data, self.seen = "unknown", UNKNOWN_SEEN
         self.thinking = self._thinking()
         self._constraint: Json = {}
         self._scoring: Json = {}
@@ -130,10 +133,11 @@ class ServedModel:
         step = request
         if isinstance(step, Scoring):
             step = Generation(step.name, step.prompts, WORD_TOKENS, (), step.thinking_tokens)
-        score = None
+        score: Score | None = None
         if request.words and self._scoring:
             is_written = isinstance(request, Generation)
             score = partial(word_scores, request.words, only_if_written=is_written)
+            score = score if is_written else required(score)
         extras = {**self._constraint, **self._scoring} if request.words else {}
         return self._for_each(step.prompts, partial(self._reply, step, extras, score))
 
@@ -165,7 +169,10 @@ class ServedModel:
         body = {**self._body(prompt, budget, stop), **extras}
         reply = self._earlier_reply(prompt, budget, stop, body) or self._ask(body, score, draw)
         was_thinking = self._ran_out_thinking(reply, budget)
-        if was_thinking and step.thinking_tokens:
+        # Groq gives an error in place of a reply that misses the schema, however much room it had.
+        is_withheld = reply == Completion(cut_off=True) and "response_format" in extras
+        if is_withheld or (was_thinking and step.thinking_tokens):
+            extras = {k: extras[k] for k in extras if not (is_withheld and k == "response_format")}
             budget += step.thinking_tokens
             budget = min(budget, self.window // 2) if self.window else budget
             reply = self._ask({**self._body(prompt, budget, stop), **extras}, score, draw)
@@ -193,6 +200,11 @@ class ServedModel:
         reply = self._saved.get(key)
         if reply is None:
             reply = endpoint.ask(body, score)
+            if reply.model and self.identity.served_as not in (None, reply.model):
+                raise ServerError(
+                    f"{endpoint.address} now answers as {reply.model}, and began as "
+                    f"{self.identity.served_as}. Load that again, and repeat the command to resume."
+                )
             if reply.gap != FAILED:
                 self._saved.put(key, reply)
         if reply.gap != FAILED:

@@ -11,19 +11,24 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from lm_eval_stance.core.escaping import printable
-from lm_eval_stance.core.figure_style import FIGURE_STYLE
+from lm_eval_stance.core.figure_style import style_for
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.runs import BASELINE, CLASSIFIER, FILE, NLI, PROMPTED
 
 WIDE, NARROW = 7.5, 3.6  # inches, of which a browser shows 96 to the phone's 360 pixels or so
 _LETTERS_AN_INCH = 14
-_STYLE = FIGURE_STYLE | {
+_STYLE = {
     "figure.titlesize": 10,
     "figure.titleweight": "bold",
     "svg.fonttype": "none",
     "svg.hashsalt": "stance",
 }
-_UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_MAKER = "stance report"  # by which a later run knows that it may replace the file
+_METADATA: dict[str, Any] = {
+    "svg": {"Creator": _MAKER, "Date": None},
+    "pdf": {"Creator": _MAKER, "CreationDate": None},
+    "png": {"Software": _MAKER},
+}
 # Okabe and Ito's colours, which most colour-blind readers tell apart, and shapes for grey print.
 _MARKS = {
     PROMPTED: ("#0072B2", "o"),
@@ -40,12 +45,13 @@ class Chart:
     draw: Callable[[float], Figure]  # given a width
     fixed_width: float | None = None  # or it is drawn wide for a page, and narrow for a phone
 
-    def saved(self, form: str, width: float = WIDE) -> bytes:
+    def saved(self, form: str, width: float = WIDE, names: str = "") -> bytes:
+        """`names` has the user's words, whose letters may need other fonts."""
         buffer = io.BytesIO()
-        with rc_context(_STYLE), warnings.catch_warnings():
+        with rc_context(style_for(names)[0] | _STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # in SVG, the browser draws the text
             figure = self.draw(self.fixed_width or width)
-            figure.savefig(buffer, format=form, dpi=300, metadata=_UNDATED.get(form))
+            figure.savefig(buffer, format=form, dpi=300, metadata=_METADATA[form])
         return buffer.getvalue()
 
 

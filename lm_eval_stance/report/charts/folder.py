@@ -1,11 +1,10 @@
-"""A board's figures, and writing them all to a folder."""
+"""A board's figures, and the files that a folder of them holds."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
-from lm_eval_stance.core.files import replacing
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.charts.chart import Chart
@@ -31,7 +30,8 @@ class BoardCharts:
         )
 
 
-def write_charts(report: Report, folder: Path) -> None:
+def chart_files(report: Report) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and content."""
     for number, board in enumerate(report.boards, 1):
         charts = BoardCharts.of(report, board)
         named = {"ranking": charts.ranking[0]} if charts.ranking else {}
@@ -39,10 +39,10 @@ def write_charts(report: Report, folder: Path) -> None:
         for maps in charts.heat_maps.values():
             named |= {f"schemes-{_file_name(chart.title)}": chart for chart in maps}
         prefix = f"board-{number}-" if report.boards[1:] else ""
+        names = "".join([*board.columns, *(run.name for run in board.runs)])
         for name, chart in named.items():
             for form in _FORMATS:
-                with replacing(folder / f"{prefix}{name}.{form}") as staged:
-                    staged.write_bytes(chart.saved(form))
+                yield f"{prefix}{name}.{form}", chart.saved(form, names=names)
 
 
 def _file_name(title: str) -> str:
