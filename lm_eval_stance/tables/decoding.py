@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import pyzstd
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from lm_eval_stance.core.errors import StanceError
 
@@ -40,17 +40,19 @@ def open_bytes(path: Path) -> Any:
 
 
 def text_encoding(path: Path, *, may_be_cut: bool = False) -> str:
-    """UTF-8, UTF-16 or the Windows-1252 that Excel saves. If none fits, UTF-8 says where."""
+    """What a byte-order mark says, else UTF-8, else the Windows-1252 that Excel saves.
+
+    If none fits it is UTF-8, whose error names the line.
+    """
     with open_bytes(path) as file:
         blocks = iter(lambda: file.read(1 << 20) + file.readline(1 << 20), b"")
         telling = next(filterfalse(bytes.isascii, blocks), b" ")
     if may_be_cut and not telling.rstrip().endswith((b"}", b"]", b"\0")):  # perhaps within a letter
         telling = telling.rstrip(bytes(range(128, 256))) or b" "
-    whole_units = telling + b"\0" * (len(telling) % 2) * (b"\0" in telling)
-    found = from_bytes(
-        whole_units, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-    ).best()
-    return found.encoding if found else "utf_8"
+    whole_units = telling + b"\0" * (len(telling) % 2)
+    # Latin-1 takes any bytes, so the library never goes on to guess with whatever is installed.
+    found = UnicodeDammit(whole_units, user_encodings=["utf-8", "cp1252", "latin-1"])
+    return str(found.original_encoding).replace("latin-1", "utf-8")
 
 
 def open_text(path: Path, encoding: str, newline: str = "") -> TextIO:

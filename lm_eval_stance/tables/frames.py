@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lm_eval_stance.core.errors import StanceError
@@ -57,14 +58,16 @@ def read_table(
 def _typed(column: Any, *, as_text: bool) -> Any:
     if pd.api.types.infer_dtype(column) != "string":
         return column.convert_dtypes()  # plain numbers would round long ids that have a gap
-    if as_text or not _PLAIN_NUMBER.fullmatch(next(filter(_is_present, column), "")):
+    cells = [] if as_text else [cell.strip() if _is_present(cell) else None for cell in column]
+    present = list(filter(None, cells))
+    if not present or not all(map(_PLAIN_NUMBER.fullmatch, present)):
         return column
-    present = column.where(column.map(_is_present)).astype(str).str.strip()
-    if not all(map(_PLAIN_NUMBER.fullmatch, present.dropna())):
-        return column
+    if all(map(str.isdecimal, present)):
+        return pd.Series([int(cell) if cell else np.nan for cell in cells], name=column.name)
     with suppress(StanceError):  # 1,234 may be read two ways
-        if (numbers := as_numbers(present, "")).count() == present.count():
-            return numbers.convert_dtypes()
+        numbers = as_numbers(pd.Series(cells, name=column.name, dtype=str), "")
+        if numbers.count() == len(present):
+            return numbers
     return column
 
 

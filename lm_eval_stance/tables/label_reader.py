@@ -1,6 +1,7 @@
 """Reads the stances that people or other tools wrote in a column."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 
@@ -69,7 +70,7 @@ class LabelReader:
 
 
 def _label_key(cell: object) -> str:
-    key = name_key(cell)
+    key = unicodedata.normalize("NFKC", name_key(cell))
     if key.endswith(("]", "}")) and (found := _LISTED.fullmatch(key)):
         key = found[1]
-    return key.removesuffix(".0")  # a spreadsheet's 1.0 is 1
+    return key.removesuffix(".0").removesuffix(".") or key  # a spreadsheet's 1.0 is 1

@@ -72,7 +72,8 @@ def test_a_report_is_the_same_without_the_datasets(
     stance, scripted, real_data, monkeypatch, with_samples
 ):
     stance(
-        "sweep --backend scripted --model m --tasks stance_semevaltest_fsp stance_pheme_fsp --limit 99"
+        "sweep --backend scripted --model m --limit 99 "
+        "--tasks stance_semevaltest_fsp stance_pheme_fsp"
     )
     for path in () if with_samples else Path("runs").glob("*/samples*"):
         path.unlink()

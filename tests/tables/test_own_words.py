@@ -143,6 +143,7 @@ def test_a_context_of_ids_is_refused(stance, parent):
         ("I don\u2019t agree", "mac_roman"),
         ("Le café est élevé", "mac_roman"),
         ("To zły pomysł", "cp1250"),
+        ("ťažká daň", "cp1250"),
     ],
 )
 def test_other_encodings_are_named_and_not_garbled(tmp_path, text, encoding):
@@ -150,6 +151,11 @@ def test_other_encodings_are_named_and_not_garbled(tmp_path, text, encoding):
     with pytest.raises(StanceError, match="name that encoding"):
         posts(tmp_path / "p.csv")
     assert posts(tmp_path / "p.csv", encoding=encoding) == [text]
+
+
+def test_utf_8_is_utf_8_however_odd_its_letters(tmp_path):
+    (tmp_path / "p.csv").write_text("text\n" + "\x1b[31m░é\x1b[0m\n" * 9, encoding="utf-8")
+    assert posts(tmp_path / "p.csv") == ["\x1b[31m░é\x1b[0m"] * 9
 
 
 def test_a_row_for_each_answer_gives_each_post_its_majority(tmp_path):
