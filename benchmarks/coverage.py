@@ -55,7 +55,7 @@ class File(Real):
 
 def read_real(path: Path) -> Real:
     samples = [json.loads(line) for line in path.read_text(encoding="utf-8").rstrip().split("\n")]
-    samples = [each for each in samples if each["filter"] == "stance"]
+    samples = [each for each in samples if each["filter"] in ("none", "stance")]
     gold, labels = np.array([[[*STANCES, None].index(s) for s in e["macro_f1"]] for e in samples]).T
     given = [json.loads(each["filtered_resps"][0]).get("probabilities") for each in samples]
     probabilities = np.array([list(each.values()) for each in given]) if all(given) else None

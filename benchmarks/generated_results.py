@@ -14,7 +14,6 @@ from lm_eval_stance.core.posts import Row, rows_hash
 from lm_eval_stance.core.stances import FOR_AGAINST, STANCES
 from lm_eval_stance.datasets.catalog import BENCHMARK, DATASETS
 from lm_eval_stance.datasets.splits import published_rows
-from lm_eval_stance.evaluation.task import RESULT_VERSION
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.wording import load_wording, wording_hash
 
@@ -35,7 +34,7 @@ def generate(folder: Path, models: int, rows_a_task: int) -> None:
         ]
         for scheme in SCHEMES:
             task = f"stance_{dataset}_{scheme}"
-            record = {"format_version": RESULT_VERSION, "dataset": dataset, "scheme": scheme}
+            record = {"format_version": 3, "dataset": dataset, "scheme": scheme}
             record |= {"rows": len(rows), "stances": STANCES}
             record |= {"data_hash": rows_hash(rows), "wording_hash": wording_hash(wording)}
             record |= {"likelihood": False, "shortened_rows": 0}

@@ -40,7 +40,7 @@ class ScriptedLM(LM):  # type: ignore[misc]
         if path := os.environ.get("ASKED"):
             with Path(path).open("a") as file:
                 file.write(f"{len(requests)}\n")
-        answers = ("for", "against", "neutral", "unrelated", "no idea")
+        answers = ("for", "against", "neutral", "unrelated", "Against.")
         return [answers[zlib.crc32(each.args[0].encode()) % 5] for each in requests]
 
     def loglikelihood(self, requests: list[Any]) -> list[tuple[float, bool]]:

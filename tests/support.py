@@ -16,6 +16,8 @@ from lm_eval.tasks import TaskManager
 
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
 
+PAPER = {"stance_protocol": "paper"}  # no more room, and no second question
+
 
 class ScriptedLM(LM):
     """Answers by `reply(prompt)` and scores by `likelihood(prompt, word)`, noting every call."""
@@ -57,7 +59,7 @@ def evaluate(lm, *tasks, metadata=None, **options):
     )
 
 
-def samples(results, task=None, filter_name="stance"):
+def samples(results, task=None, filter_name="none"):
     """(row, record) pairs."""
     logged = results["samples"][task or next(iter(results["samples"]))]
     return [
@@ -67,7 +69,7 @@ def samples(results, task=None, filter_name="stance"):
     ]
 
 
-def records(results, task=None, filter_name="stance"):
+def records(results, task=None, filter_name="none"):
     return [record for _, record in samples(results, task, filter_name)]
 
 

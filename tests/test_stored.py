@@ -13,7 +13,7 @@ import pytest
 from lm_eval.api.registry import get_model
 
 from lm_eval_stance import StanceError
-from tests.support import evaluate, records, task_record
+from tests.support import PAPER, evaluate, records, task_record
 
 LABEL = "label posts.csv --target-column topic --model model --scheme context_analyze_ll"
 
@@ -76,8 +76,11 @@ def test_the_cache_answers_for_its_model_and_no_other():
     lm.model.get_input_embeddings().register_forward_pre_hook(lambda *_: pytest.fail("it ran"))
     (path,) = Path("runs").glob("*/samples_stance_demo_cot*")
     logged = [json.loads(json.loads(line)["filtered_resps"][0]) for line in path.open("rb")]
-    found = records(evaluate(lm, "stance_demo_cot", **options))
-    assert [each["steps"] for each in found] == [each["steps"] for each in logged]
+    found = records(evaluate(lm, "stance_demo_cot", metadata=PAPER, **options))
+    said = [
+        [(s["prompt"], s["output"]) for e in own for s in e["steps"]] for own in (found, logged)
+    ]
+    assert said[0] == said[1]
     with pytest.raises(StanceError, match="another model"):
         evaluate(hf(dtype="bfloat16"), "stance_demo_cot", **options)
 

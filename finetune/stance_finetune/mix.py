@@ -12,6 +12,7 @@ from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
 from lm_eval_stance.datasets.dataset import Dataset
+from lm_eval_stance.datasets.quick import QUICK_PARTS
 from lm_eval_stance.datasets.splits import load_splits, published_rows, training_split
 from stance_finetune.recipe import Recipe
 
@@ -34,7 +35,8 @@ def kept_clean(train: Sequence[Dataset], hold_out: Dataset | None) -> list[Datas
     # Only the benchmark's data can hold a test post, so other runs are spared the download.
     if any(dataset.name in BENCHMARK for dataset in train):
         clean.append(find_dataset(NEVER_TRAINED_ON))
-    return clean
+    # A training split has no scored post, but other datasets' rows hold the quick suite's.
+    return clean + [p for p in QUICK_PARTS.values() if p.part_of in train and not p.read_train]
 
 
 def training_pool(train: Sequence[Dataset], hold_out: Dataset | None) -> Pool:
@@ -50,7 +52,9 @@ def training_pool(train: Sequence[Dataset], hold_out: Dataset | None) -> Pool:
         each: training_split(each) if each.read_train else load_splits(each).test for each in train
     }
     barred = {
-        post_key(row.text) for each in kept_clean(train, hold_out) for row in published_rows(each)
+        post_key(row.text)
+        for each in kept_clean(train, hold_out)
+        for row in (load_splits(each).test if each.part_of else published_rows(each))
     }
     return {
         dataset: [row for row in rows if post_key(row.text) not in barred]

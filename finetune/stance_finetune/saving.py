@@ -17,6 +17,7 @@ from lm_eval_stance.backends.training_record import (
 from lm_eval_stance.backends.weights import sample_weights
 from lm_eval_stance.core.seen import post_hashes
 from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.evaluation.model_card import add_scores, card_score
 from stance_finetune.card import model_card
 from stance_finetune.learner import Learner, Trained
 from stance_finetune.mix import Drawn
@@ -72,3 +73,8 @@ def save(model: Any, record: TrainingRecord, folder: Path) -> None:
     model.save_pretrained(folder, save_embedding_layers=False)
     (folder / RECORD_FILE).write_text(json.dumps(record.model_dump(), indent=1), encoding="utf-8")
     (folder / "README.md").write_text(model_card(record), encoding="utf-8")
+    if check := record.check:
+        note = f"{check.rows:,} rows, {'cross-validated' if check.folds else 'set aside'}"
+        data = "+".join(name if name in DATASETS else "own-file" for name in record.data_hashes)
+        score = card_score(data, "validation", record.scheme, check.after, note)
+        add_scores(folder, [score], f"{Path(record.base_model).name}-stance")

@@ -16,8 +16,10 @@ from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.training_record import RECORD_FILE, TrainingRecord, parse_record
 from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.records import TASK_VERSION
 from lm_eval_stance.core.settings_files import changed_settings
 from lm_eval_stance.datasets.catalog import CUSTOM, DATASETS
+from lm_eval_stance.evaluation.model_card import add_scores, card_score
 from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.evaluation.sweep import Sweep
 from lm_eval_stance.evaluation.task_names import TaskName
@@ -40,7 +42,9 @@ class _Score:
     valid: float
 
     def __str__(self) -> str:
-        return f"{self.macro_f1:.3f}" + ("" if self.error is None else f" ± {self.error:.3f}")
+        return f"{self.macro_f1:.3f}" + (
+            "" if self.error is None else f" ± {1.96 * self.error:.3f}"
+        )
 
 
 def run_series(
@@ -73,6 +77,9 @@ def run_series(
         model = replace(job.setup.model, adapter=str(run.folder))
         for name, score in _scores(sweep, model, run.scored_on).items():
             tuned[name][run.job.setup.seed] = score
+            note = f"{score.rows:,} rows, task version {TASK_VERSION}"
+            scheme = _record(run.folder).scheme
+            add_scores(run.folder, [card_score(name, "test", scheme, score.macro_f1, note)])
     start = job.setup.model
     base = {} if lacks_head(start) and not start.adapter else _scores(sweep, start, datasets)
     if not launched().is_main_process:
@@ -140,12 +147,12 @@ def _scores(sweep: Sweep, model: ModelSpec, datasets: Sequence[str]) -> dict[str
             raise StanceError(f"{model.label} failed on {outcome.task}: {outcome.error}")
         if outcome.results:
             found = json.loads(outcome.results.read_bytes())["results"][str(outcome.task)]
-            error = found["macro_f1_stderr,stance"]
+            error = found["macro_f1_stderr,none"]
             scores[outcome.task.dataset] = _Score(
                 found["sample_len"],
-                found["macro_f1,stance"],
+                found["macro_f1,none"],
                 error if isinstance(error, float) else None,
-                found["valid_rate,stance"],
+                found["valid_rate,none"],
             )
     return scores
 
@@ -174,7 +181,7 @@ def _test_table(base: Mapping[str, _Score], tuned: Mapping[str, Mapping[int, _Sc
         rows.append(["mean", "", before, *over_seeds(list(tuned))])
     headers = ("scored on", "rows", "base", "adapter", "change", "base valid", "adapter valid")
     table = tabulate(rows, headers, "github", disable_numparse=True)
-    return f"Macro-F1 ± standard error, on rows that no adapter trained on:\n\n{table}"
+    return f"Macro-F1 ± its 95% interval, on rows that no adapter trained on:\n\n{table}"
 
 
 def _own_table(runs: Sequence[_Run]) -> str:

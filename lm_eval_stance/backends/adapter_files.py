@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from lm_eval_stance.backends.training_record import (
 from lm_eval_stance.core.errors import StanceError, explained
 
 _CONFIG_FILE = "adapter_config.json"
+_VLLM_RANKS = (16, 32, 64, 128, 256, 320, 512)  # its default, and the larger ones that it takes
 # Not trust_remote_code or a tokenizer's name: someone else's adapter must not choose those.
 _INHERITED_ARGS = ("revision", "subfolder", "enable_thinking", "inputs")
 
@@ -55,6 +57,28 @@ def on_its_base(spec: ModelSpec) -> ModelSpec:
         apply_chat_template=spec.apply_chat_template or record.apply_chat_template,
         label_map=record.label_map or spec.label_map,
     )
+
+
+def with_vllm_rank(args: Mapping[str, Any]) -> dict[str, Any]:
+    """vLLM's arguments, with room for the adapter's rank if that is above its default."""
+    if "max_lora_rank" in args or not args.get("lora_local_path"):
+        return dict(args)
+    config = _config(args["lora_local_path"])
+    rank = max([config.get("r", 0), *(config.get("rank_pattern") or {}).values()])
+    room = next((each for each in _VLLM_RANKS if each >= rank), rank)
+    return dict(args) | ({"max_lora_rank": room} if room > _VLLM_RANKS[0] else {})
+
+
+def hub_adapter_folder(adapter: str, revision: str, **options: Any) -> str:
+    """lm-eval asks for an adapter at the base model's revision, which its repository may lack."""
+    from huggingface_hub import errors, snapshot_download
+
+    fetch = partial(snapshot_download, adapter, allow_patterns=["adapter_*"], **options)
+    with explained(f"Cannot read the adapter {adapter}"):
+        try:
+            return str(fetch(revision=revision))
+        except (errors.RevisionNotFoundError, errors.LocalEntryNotFoundError):
+            return str(fetch())
 
 
 def _config(adapter: str) -> Mapping[str, Any]:

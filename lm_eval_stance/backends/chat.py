@@ -8,6 +8,8 @@ from datetime import date
 from types import SimpleNamespace
 from typing import Any, Self
 
+from lm_eval_stance.prompts.language_model import messages_of
+
 _TODAY = date(2024, 7, 26)  # the day that Llama 3.1's template always gives
 _ASKS_DATE = re.compile(r"""strftime_now\(\s*["'](.*?)["']\s*\)""")
 
@@ -38,7 +40,7 @@ class Chat:
         """What the backend is sent: text or, for a chat server, lm-eval's packed messages."""
         if self.template is not None:
             return self.template(self._messages(prompt), add_generation_prompt=True)
-        return f"{self.system_instruction}\n\n{prompt}" if self.system_instruction else prompt
+        return f"{self.system_instruction}\n\n{prompt}" if self.system_instruction else str(prompt)
 
     def answer_lead(self) -> str:
         """The white space that comes between a prompt and the first word of its answer."""
@@ -60,7 +62,7 @@ class Chat:
 
     def _messages(self, prompt: str) -> list[dict[str, str]]:
         system = [{"role": "system", "content": self.system_instruction or ""}]
-        return [*(system if self.system_instruction else []), {"role": "user", "content": prompt}]
+        return [*(system if self.system_instruction else []), *messages_of(prompt)]
 
 
 def _fixed_date(call: re.Match[str]) -> str:

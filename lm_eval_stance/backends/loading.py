@@ -6,6 +6,7 @@ from typing import Any
 from lm_eval.api.model import LM
 from lm_eval.api.registry import get_model
 
+from lm_eval_stance.backends.adapter_files import with_vllm_rank
 from lm_eval_stance.backends.arguments import HF_NAMES
 from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.processes import check_device, confine_to
@@ -28,7 +29,7 @@ def load_lm(spec: ModelSpec) -> LM:
         if spec.backend.endswith(("-completions", "-chat")):
             options["num_concurrent"] = DEFAULT_CONCURRENCY
         given = {name: value for name, value in options.items() if value is not None}
-        return get_model(spec.backend)(**given | spec.model_args)
+        return get_model(spec.backend)(**given | with_vllm_rank(spec.model_args))
 
 
 def chat_of(spec: ModelSpec, lm: LM) -> Chat:

@@ -1,6 +1,7 @@
 """The model that schemes run against, over an lm-eval backend that runs its own requests."""
 
 import inspect
+import logging
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -15,19 +16,25 @@ from lm_eval_stance.backends.arguments import NAMING_ARGS
 from lm_eval_stance.backends.cache_stamp import claim_cache
 from lm_eval_stance.backends.chat import Chat, text_of
 from lm_eval_stance.backends.checks import check_backend, check_likelihoods
+from lm_eval_stance.backends.hf.output_head import head_was_overwritten, restore_head
 from lm_eval_stance.backends.prompted_model import GREEDY, chosen_stop
 from lm_eval_stance.backends.requests import StanceRequest, before_stop
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.thinking import Thinking, detect_thinking, keep_thinking
-from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.prediction import Step
 from lm_eval_stance.core.records import LikelihoodSource, ModelIdentity
 from lm_eval_stance.core.secrets import protect
 from lm_eval_stance.core.seen import NONE_SEEN
 from lm_eval_stance.prompts.language_model import Generation, Reply, Scoring
 
+logger = logging.getLogger("lm_eval.stance")
+
 # More than any tokenizer adds to a text by itself.
 _ADDED_TOKENS = 8
+_POSTS_A_LOAD = 50_000
+_NEARLY = 0.85  # a text may be read in fewer tokens than it was written in
+_TOKEN_CHARACTERS = 3  # fewer than is usual, for a backend whose tokenizer is out of reach
 
 
 class HarnessModel:
@@ -51,6 +58,14 @@ class HarnessModel:
         self.posts_at_once = 64 if traits.is_hf(backend) and backend.device.type == "cpu" else 512
         if traits.is_server(backend):
             protect(vars(backend))
+        if traits.is_hf(backend) and isinstance(spec.args.get("pretrained"), str):
+            _mend_head(backend, spec)
+        if getattr(backend, "data_parallel_size", 1) > 1:
+            self.posts_at_once = _POSTS_A_LOAD
+            logger.warning(
+                "With data_parallel_size, lm-eval loads the model again for each step, longer "
+                "reply and follow-up. tensor_parallel_size loads it once."
+            )
         check_backend(backend, chat)
         self.identity, self.seen = identity_of(backend, chat, spec), NONE_SEEN
         if traits.is_hf(backend) or getattr(backend, "lora_request", None):
@@ -119,10 +134,21 @@ class HarnessModel:
         for request, output in zip(sent, responses, strict=True):
             prompt, settings = request.args
             # Some servers leave the stop string in, or ignore it.
-            visible = self.thinking.visible(before_stop(output or "", settings["until"]))
+            text = before_stop(output or "", settings["until"])
+            visible = self.thinking.visible(text)
             done = Step(step.name, text_of(prompt), output or "", unfinished=visible is None)
+            if step.words and text == output and self._fills(text, step.max_new_tokens):
+                done = replace(done, cut_off=True)
             replies.append((done, visible or ""))
         return replies
+
+    def _fills(self, output: str, budget: int) -> bool:
+        """Whether the budget may have ended an output. lm-eval's backends do not say."""
+        if len(output.encode(errors="replace")) < _NEARLY * budget:  # a token is at least a byte
+            return False
+        if self.tokenizer is None or not hasattr(self.backend, "tok_encode"):
+            return max(len(output.split()), len(output) / _TOKEN_CHARACTERS) >= _NEARLY * budget
+        return traits.count_tokens(self.backend, output) >= _NEARLY * budget
 
     @cached_property
     def answer_lead(self) -> str:
@@ -134,6 +160,16 @@ class HarnessModel:
             # Stock HFLM would add the prompt's length to the budget.
             settings["max_length"] = 1 + new_tokens
         return StanceRequest("generate_until", {}, (prompt, settings), 0, self._metadata)
+
+
+def _mend_head(backend: LM, spec: ModelSpec) -> None:
+    if head_was_overwritten(backend.model):  # by the stock `hf`, under STANCE_PLUGIN=0
+        with explained(f"Cannot read the output head of {spec.name}"):
+            restore_head(backend.model, **spec.hub_options)
+        logger.warning(
+            f"lm-eval overwrote the output head of {spec.name}, which turns its answers to noise. "
+            "It was read again, for every task of this run."
+        )
 
 
 def identity_of(backend: LM, chat: Chat, spec: ModelSpec) -> ModelIdentity:

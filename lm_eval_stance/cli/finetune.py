@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lm_eval_stance.cli import options
+from lm_eval_stance.cli import options, training_data
 from lm_eval_stance.core.errors import StanceError
 
 if TYPE_CHECKING:
@@ -18,24 +18,9 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("--model", help="the base model, by name or folder (default: the NLI model of `label`)")
     add("--adapter", metavar="FOLDER", help="an adapter to train further")
     add("--output", required=True, type=Path, metavar="FOLDER", help="where the adapter goes")
-    add("--hold-out", metavar="NAME", help="train on the other datasets; `all` does each in turn")
-    add(
-        "--train",
-        nargs="+",
-        action="extend",
-        metavar="NAME",
-        help="datasets, or your labelled files",
-    )
-    add("--recipe", default="default", help="default, paper or a YAML file")
-    add("--max-rows", type=options.positive, metavar="N", help="show the model at most N rows")
-    add("--seed", type=options.seed, default=0)
+    training_data.add_options(parser)
     add("--seeds", type=options.positive, metavar="N", help="train N adapters, and score each")
-    add("--wording", type=Path, metavar="FILE", help="your own prompts or hypotheses")
-    add("--study", type=Path, metavar="FILE", help="your own datasets and prompts")
     options.add_model_options(parser)
-    options.add_table_options(parser)
-    add("--label-column", metavar="NAME", help="in your own file (default: stance or label)")
-    options.add_label_map(parser)
     add(
         "--no-probabilities",
         action="store_false",
@@ -66,49 +51,19 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def _finetune(arguments: Namespace) -> None:
-    from lm_eval_stance.datasets.catalog import BENCHMARK, find_dataset
-    from lm_eval_stance.datasets.dataset import Dataset
-    from lm_eval_stance.datasets.gold_file import GoldFile
-    from lm_eval_stance.evaluation.study import study_and_wording
     from lm_eval_stance.predictors.kinds import is_encoder
-    from lm_eval_stance.tables.settings import TableSettings
     from stance_finetune.recipe import load_recipe
 
-    if not arguments.train and not arguments.hold_out:
-        raise StanceError("Say what to train on: --hold-out NAME, --hold-out all or --train NAMES.")
-    every_fold = (arguments.hold_out or "").lower() == "all"
+    every_fold = training_data.is_every_fold(arguments)
     if arguments.limit and not (every_fold or arguments.seeds):
         raise StanceError(
             "--limit is for --seeds and --hold-out all. To train on fewer rows, use --max-rows."
         )
-    study, wording = study_and_wording(arguments.study, arguments.wording)
-    model, table = _model(arguments), TableSettings.among(vars(arguments))
-    held = None if every_fold else arguments.hold_out
-    files = {"stance_wording": arguments.wording, "stance_study": arguments.study}
-    metadata = {key: str(path) for key, path in files.items() if path}
-
-    def dataset(name: str) -> Dataset:
-        if study and name.lower() in study.dataset_names:
-            # Until it is scored, its labels may be a model's.
-            return study.dataset(name.lower(), scored=every_fold)
-        if not Path(name).suffix:
-            return find_dataset(name)
-        if name == held:
-            given = {"file": name, **vars(table)}
-            metadata.update({f"stance_{key}": value for key, value in given.items() if value})
-        # A language model learns to write one answer, so it has no use for probabilities.
-        soft = arguments.probabilities and is_encoder(model)
-        file = GoldFile(options.path(name), table, option="--{}", with_probabilities=soft)
-        return file.dataset(name, scored=False)
-
-    names = [
-        name
-        for given in arguments.train or BENCHMARK
-        for name in ([given] if options.path(given).is_file() else options.split_names([given]))
-    ]
-    found = {name: dataset(name) for name in dict.fromkeys([*names, held]) if name}
-    hold_out, train = found.get(held or ""), dict.fromkeys(found[name] for name in names)
-    recipe = load_recipe(arguments.recipe, for_encoder=is_encoder(model))
+    model = _model(arguments)
+    # A language model learns to write one answer, so it has no use for probabilities.
+    soft = arguments.probabilities and is_encoder(model)
+    data = training_data.chosen(arguments, with_probabilities=soft)
+    recipe = load_recipe(arguments.recipe or "default", for_encoder=is_encoder(model))
     if arguments.max_rows:
         recipe = recipe.model_copy(update={"max_rows": arguments.max_rows})
 
@@ -121,12 +76,12 @@ def _finetune(arguments: Namespace) -> None:
         model,
         recipe,
         seed=arguments.seed,
-        wording=wording,
+        wording=data.wording,
         precision=arguments.precision,
         rows_at_once=arguments.rows_at_once,
         gradient_checkpointing=arguments.gradient_checkpointing or model.is_quantized,
     )
-    job = Job(setup, tuple(train), hold_out)
+    job = Job(setup, data.train, data.hold_out)
     output, overwrite = arguments.output.expanduser(), arguments.overwrite
     if not every_fold and not arguments.seeds:
         finetune(job, output, overwrite=overwrite)
@@ -136,7 +91,7 @@ def _finetune(arguments: Namespace) -> None:
         every_fold=every_fold,
         seeds=arguments.seeds,
         limit=arguments.limit,
-        metadata=metadata,
+        metadata=data.metadata,
         overwrite=overwrite,
     ):
         print(scores)

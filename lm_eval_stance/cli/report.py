@@ -15,7 +15,11 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="an .html, .csv, .md or .tex file, or a folder for the figures; repeat for several",
+        help="an .html, .csv, .md or .tex file, a .json submission, or a folder for the figures; "
+        "repeat for several",
+    )
+    parser.add_argument(
+        "--card", type=Path, metavar="ADAPTER", help="put that adapter's scores in its model card"
     )
     parser.add_argument(
         "--overwrite", action="store_true", help="replace a file that is not an earlier report"
@@ -33,6 +37,11 @@ def _report(arguments: Namespace) -> None:
     report = build_report(arguments.folders)
     for note in report.skipped:
         print(f"skipped {printable(note)}", file=sys.stderr)
+    if arguments.card:
+        from lm_eval_stance.report.card import write_card
+
+        write_card(report, arguments.card.expanduser())
+        print(f"Wrote the scores to {arguments.card / 'README.md'}", file=sys.stderr)
     # First, since a pipe's reader may not wait for all the text.
     exports.write(report, arguments.output, overwrite=arguments.overwrite)
     print(exports.as_text(report), flush=True)

@@ -20,6 +20,7 @@ GAPS = FILTERED, REFUSED, TOO_LONG, CUT_OFF, FAILED = (
     "cut off",
     "failed",
 )
+FOLLOW_UP = "follow-up"  # the name of the step that asks again, for the word alone
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,8 @@ class Step:
     output: str | None = None  # as it came back, thinking and all
     log_likelihoods: dict[str, float] | None = None
     unfinished: bool = False  # its thinking never ended
-    cut_off: bool = False  # a server says that the token budget ended it
+    cut_off: bool = False  # the token budget ended it
+    more_room: bool = False  # it was made again, with more tokens
     reasoning: str | None = None  # thinking that a server gave apart from the output
     gap: str | None = None  # why there is no output
     error: str | None = None  # what the server said of that
@@ -45,6 +47,15 @@ class Prediction:
     probabilities: Probabilities | None = None
     shortened: bool = False
     steps: tuple[Step, ...] = ()
+
+    @property
+    def was_asked_again(self) -> bool:
+        return bool(self.steps) and self.steps[-1].name == FOLLOW_UP
+
+    @property
+    def own_stance(self) -> Stance | None:
+        """The stance, if the model gave it without being asked again."""
+        return None if self.was_asked_again else self.stance
 
 
 class Predictor(Protocol):

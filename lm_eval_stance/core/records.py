@@ -9,6 +9,7 @@ from lm_eval_stance.core.secrets import without_secrets
 TASK_VERSION = 6  # rises with any change that can move a score
 
 TrainingData = Literal["known", "unknown"]
+AnswerProtocol = Literal["fair", "paper"]  # the paper gives 50 tokens, and asks only once
 LikelihoodSource = Literal["exact", "top_logprobs"]
 
 
@@ -53,6 +54,8 @@ class RunRecord:
     hypotheses_hash: str | None = None
     demonstrations_hash: str | None = None  # or that of the rows which a baseline learnt from
     label_map: dict[str, str] | None = None
+    protocol: AnswerProtocol | None = None
+    fewshot_as_multiturn: bool = False
     answer_tokens: int | None = None
     reasoning_tokens: int | None = None
     likelihood_source: LikelihoodSource | None = None

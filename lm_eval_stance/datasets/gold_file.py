@@ -170,9 +170,9 @@ def _labeller_saw(table: Table, column: str, side: Mapping[str, Any]) -> SeenPos
     return UNKNOWN_SEEN if table.is_model_column(column) else None
 
 
-def demonstration_ids(rows: Sequence[Row]) -> tuple[str, ...]:
+def demonstration_ids(rows: Sequence[Row], count: int = SHOTS) -> tuple[str, ...]:
     """One of each stance, then any. Chosen by text, so the file's order does not matter."""
     shuffled = sorted(rows, key=lambda row: hashlib.sha256(repr(row.post).encode()).digest())
     firsts = {row.label: row for row in reversed(shuffled)}
-    chosen = list(dict.fromkeys([*firsts.values(), *shuffled[:SHOTS]]))[:SHOTS]
+    chosen = list(dict.fromkeys([*firsts.values(), *shuffled[:count]]))[:count]
     return tuple(row.id for row in sorted(chosen, key=shuffled.index))

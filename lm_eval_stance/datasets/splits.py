@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -88,12 +88,17 @@ def _shuffled(rows: Iterable[Row]) -> tuple[Row, ...]:
     return tuple(sorted(rows, key=lambda row: hashlib.sha256(row.id.encode()).digest()))
 
 
-def to_dataset_dict(**splits: Sequence[Row]) -> "datasets.DatasetDict":
-    """Of those that have rows."""
-    import datasets  # takes a second, and most commands do without it
-
-    docs = {name: [row.doc for row in rows] for name, rows in splits.items() if rows}
-    return datasets.DatasetDict({name: datasets.Dataset.from_list(docs[name]) for name in docs})
+def splits_of(dataset: Dataset) -> dict[str, Callable[[], Sequence[Row]]]:
+    """What reads each split that the dataset has, by its usual name."""
+    readers: dict[str, Callable[[], Sequence[Row]]] = {
+        "test": lambda: load_splits(dataset).test,
+        "fewshot": lambda: load_splits(dataset).fewshot,
+    }
+    if dataset.has_training_split:
+        readers["train"] = lambda: _shuffled(training_split(dataset))
+    if dataset.read_validation:
+        readers["validation"] = lambda: _shuffled(validation_split(dataset))
+    return readers
 
 
 def load_dataset(name: str) -> "datasets.DatasetDict":
@@ -101,13 +106,11 @@ def load_dataset(name: str) -> "datasets.DatasetDict":
 
     Where it has them, also `train` and `validation`, which hold no post of `test`.
     """
-    dataset = find_dataset(name)
-    splits = load_splits(dataset)
-    return to_dataset_dict(
-        test=splits.test,
-        fewshot=splits.fewshot,
-        train=_shuffled(training_split(dataset)),
-        validation=_shuffled(validation_split(dataset)),
+    import datasets  # takes a second, and most commands do without it
+
+    docs = {key: [row.doc for row in read()] for key, read in splits_of(find_dataset(name)).items()}
+    return datasets.DatasetDict(
+        {key: datasets.Dataset.from_list(docs[key]) for key in docs if docs[key]}
     )
 
 

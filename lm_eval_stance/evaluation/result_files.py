@@ -17,17 +17,19 @@ from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.prediction import Prediction, Predictor
 from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.secrets import without_secrets
+from lm_eval_stance.core.stances import AnswerWords
 from lm_eval_stance.evaluation import scoring
 from lm_eval_stance.evaluation.probes import Probed, ProbeResult
-from lm_eval_stance.evaluation.task import Tally, Task
+from lm_eval_stance.evaluation.tally import Tally
+from lm_eval_stance.evaluation.task import Task
 from lm_eval_stance.evaluation.task_names import TaskName
 from lm_eval_stance.evaluation.timing import Timing
-from lm_eval_stance.prompts.schemes import shows_demonstrations
+from lm_eval_stance.evaluation.training import Training
 
 
 class WrittenRun(NamedTuple):
     path: Path
-    scores: dict[str, float | str]  # by lm-eval's keys, such as `acc,stance`
+    scores: dict[str, float | str]  # by lm-eval's keys, such as `acc,none`
 
 
 def write_run(
@@ -37,38 +39,37 @@ def write_run(
     predictor: Predictor,
     predictions: Sequence[Prediction],
     *,
-    leaked: int,
+    training: Training,
     config: Mapping[str, Any],
     usage: Usage | None = None,
     timing: Timing | None = None,
     probed: Mapping[str, Probed] | None = None,
 ) -> WrittenRun:
     """`predictions` are for the task's first rows, and `config` is how the run was asked for."""
-    identity, tally, key = predictor.identity, Tally.of(predictions), str(name)
-    tally.warn(key, predictions)
+    identity, key = predictor.identity, str(name)
     model_name = identity.adapters[0].name if identity.adapters else identity.model
     folder = output / re.sub(r'["<>:/|\\?*\[\]]+', "__", model_name).lstrip(".")[-200:]
     stamp = datetime.now().isoformat().replace(":", "-")
-    filters = {"stance": predictions}
+    filters = {scoring.HEADLINE: predictions}
     if predictor.record.likelihood:
         calibration = Calibration(each.probabilities for each in predictions)
-        filters["calibrated"] = list(map(calibration.apply, predictions))
+        filters[scoring.CALIBRATED] = list(map(calibration.apply, predictions))
+    tally = Tally.of(task.splits.test[: len(predictions)], filters)
+    tally.warn(key, predictions)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     scores = _write_samples(folder / f"samples_{key}_{stamp}.jsonl", task, filters, probed or {})
-    steps = task.settings.wording.schemes.get(predictor.record.scheme, ())
-    shots = len(task.splits.fewshot) if shows_demonstrations(steps) else 0
     probes = {
         probe: asdict(ProbeResult.of(task, predictions, own))
         for probe, own in (probed or {}).items()
     }
-    metadata = task.metadata(predictor, tally, leaked, usage=usage, timing=timing, probes=probes)
+    metadata = task.metadata(predictor, tally, training, usage=usage, timing=timing, probes=probes)
     results = {
         "results": {key: {"name": key, "alias": key, "sample_len": tally.rows, **scores}},
         "group_subtasks": {},
         "configs": {key: {"task": key, "metadata": metadata}},
         "versions": {key: predictor.record.task_version},
-        "n-shot": {key: shots},
+        "n-shot": {key: task.shots(predictor.record.scheme)},
         "higher_is_better": {key: dict.fromkeys(METRICS, True)},
         "n-samples": {key: {"original": len(task.splits.test), "effective": tally.rows}},
         "config": without_secrets(
@@ -76,6 +77,7 @@ def write_run(
         ),
         "date": time.time(),
         "lm_eval_version": version("lm_eval"),
+        "lm_eval_stance_version": version("lm_eval_stance"),
         "transformers_version": version("transformers"),
         "model_source": identity.backend,
         "model_name": model_name,
@@ -96,35 +98,44 @@ def _write_samples(
     probed: Mapping[str, Probed],
 ) -> dict[str, float | str]:
     """Gives the scores."""
-    scores, rows = {}, task.splits.test
+    scores: dict[str, float | str] = {}
+    rows, words = task.splits.test, task.dataset.words
     with replacing(path) as staged, staged.open("w", encoding="utf-8") as file:
         for filter_name, predictions in filters.items():
             values = []
             for number, (row, found) in enumerate(zip(rows, predictions, strict=False)):
-                values.append(scoring.row_values(row.text, (row.label, found.stance), row.language))
-                file.write(_sample(number, row, found, filter_name, values[-1]))
+                values.append(
+                    scoring.row_values(row, found.stance, asked_again=found.was_asked_again)
+                )
+                file.write(_sample(number, row, words, found, filter_name, values[-1]))
             for metric, aggregate in scoring.aggregations(task.scorer, task.languages).items():
                 if own := [each[metric] for each in values if metric in each]:
                     scores[f"{metric},{filter_name}"] = aggregate(own)
+                    scores[f"{metric}_stderr,{filter_name}"] = aggregate.standard_error(own)
         for probe, changed in probed.items():
             for number, (post, found) in changed.items():
                 row = replace(rows[number], text=post.text, target=post.target)
-                file.write(_sample(number, row, found, f"probe: {probe}", {}))
+                file.write(_sample(number, row, words, found, f"probe: {probe}", {}))
     return scores
 
 
 def _sample(
-    number: int, row: Row, found: Prediction, filter_name: str, values: dict[str, object]
+    number: int,
+    row: Row,
+    words: AnswerWords,
+    found: Prediction,
+    filter_name: str,
+    values: Mapping[str, object],
 ) -> str:
     first = found.steps[:1]
     sample = {
         "doc_id": number,
         "doc": row.doc,
-        "target": row.label,
+        "target": words.word_for(row.label),
         "arguments": {"gen_args_0": {"arg_0": first[0].prompt}} if first else {},
         "resps": [[step.output] for step in first if step.output is not None],
         "filtered_resps": [scoring.sample_record(found)],
         "filter": filter_name,
         "metrics": list(values),
     }
-    return json.dumps(sample | values) + "\n"
+    return json.dumps({**sample, **values}) + "\n"

@@ -27,9 +27,11 @@ def score_file(
     task, name = Task(dataset, load_splits(dataset), settings), TaskName(dataset.name, SCHEME)
     rows = task.splits.test[:limit]
     answers = AnswerFile(path, columns, system, task.method(SCHEME), published_rows(dataset), rows)
-    leaked = check_leaks(str(name), task, answers, warns=True)
+    training = check_leaks(str(name), task, answers, warns=True)
     predictions = answers.predict([row.post for row in rows])
     config = {"model_args": {"model": system}, "limit": limit}
-    _, scores = write_run(output, name, task, answers, predictions, leaked=leaked, config=config)
-    shown = ", ".join(f"{metric} {scores[f'{metric},stance']:.3f}" for metric in METRICS)
+    _, scores = write_run(
+        output, name, task, answers, predictions, training=training, config=config
+    )
+    shown = ", ".join(f"{metric} {scores[f'{metric},none']:.3f}" for metric in METRICS)
     return f"{system} on {len(rows):,} rows of {dataset.name}: {shown}"

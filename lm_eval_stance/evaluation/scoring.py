@@ -1,21 +1,25 @@
 """Predictions in the form of lm-eval's results: a record for each row, and the scores of all."""
 
 import json
+import math
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from lm_eval_stance.core.hashing import content_hash
-from lm_eval_stance.core.metrics import METRICS, Outcome, Scorer, count_outcomes
+from lm_eval_stance.core.metrics import METRICS, Scorer, count_outcomes
 from lm_eval_stance.core.post_text import post_key
+from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.prediction import Prediction
+from lm_eval_stance.core.stances import Stance
 
-SAMPLE_VERSION = 2  # which added the status, and what a server says of a step
+SAMPLE_VERSION = 3  # 2 added the status and a server's remarks, and 3 the follow-up and more room
+HEADLINE, CALIBRATED = "none", "calibrated"  # the filters; lm-eval calls a task's main one "none"
 
 
 def sample_record(prediction: Prediction) -> str:
-    """A string, because lm-eval logs a filtered response with `str`."""
+    """A row's answer and every step to it, as text: lm-eval logs a filtered response with `str`."""
     steps = []
     for step in prediction.steps:
         given = {
@@ -23,6 +27,7 @@ def sample_record(prediction: Prediction) -> str:
             "log_likelihoods": step.log_likelihoods,
             "reasoning": step.reasoning,
             "cut_off": step.cut_off or None,
+            "more_room": step.more_room or None,
             "error": step.error,
         }
         kept = {name: value for name, value in given.items() if value is not None}
@@ -32,6 +37,7 @@ def sample_record(prediction: Prediction) -> str:
             "format_version": SAMPLE_VERSION,
             "label": prediction.stance,
             "status": prediction.status,
+            "asked_again": prediction.was_asked_again,
             "probabilities": prediction.probabilities,
             "shortened": prediction.shortened,
             "steps": steps,
@@ -39,34 +45,47 @@ def sample_record(prediction: Prediction) -> str:
     )
 
 
-def row_values(text: str, outcome: Outcome, language: str = "") -> dict[str, object]:
-    """What each of `aggregations` is given of one row. A language's metric gets only its own."""
-    with_post = (outcome, content_hash(post_key(text))[:16])
-    names = [*METRICS, f"macro_f1_{language}"] if language else METRICS
-    return dict.fromkeys(names, outcome) | {f"{name}_stderr": with_post for name in names}
+class RowOutcome(tuple[Any, ...]):
+    """A row's gold stance and answer. It also knows its post, which samples leave out."""
+
+    post: str
+
+
+def row_values(row: Row, answer: Stance | None, *, asked_again: bool) -> dict[str, RowOutcome]:
+    """What each metric is given of one row. A language's metric gets only its own rows."""
+    outcome = RowOutcome((row.label, answer))
+    unaided = RowOutcome((row.label, None if asked_again else answer))
+    outcome.post = unaided.post = content_hash(post_key(row.text))[:16]
+    names = [*METRICS, f"macro_f1_{row.language}"] if row.language else METRICS
+    return dict.fromkeys(names, outcome) | {"valid_rate": unaided}
 
 
 def language_metrics(scores: Iterable[str]) -> dict[str, str]:
-    """Among a result's keys, by language."""
-    found = (re.fullmatch(r"(macro_f1_([a-z]{2})),stance", key) for key in scores)
+    """The names of the languages' own metrics among a result's keys, by language."""
+    found = (re.fullmatch(r"(macro_f1_([a-z]{2})),\w+", key) for key in scores)
     return {each[2]: each[1] for each in sorted(filter(None, found), key=lambda each: each[2])}
 
 
+@dataclass(frozen=True)
+class Aggregation:
+    """Turns the rows' outcomes into one metric's score."""
+
+    scorer: Scorer
+    metric: str
+    is_withheld: bool = False  # NaN, unlike a missing score, also takes away a group's mean
+
+    def __call__(self, outcomes: Sequence[Any]) -> float:
+        score = self.scorer.score(self.metric, count_outcomes(outcomes))
+        return math.nan if self.is_withheld else score
+
+    def standard_error(self, outcomes: Sequence[Any]) -> float | str:
+        error = self.scorer.standard_error(self.metric, outcomes, [each.post for each in outcomes])
+        return "N/A" if error is None or self.is_withheld else error
+
+
 def aggregations(
-    scorer: Scorer, languages: Sequence[str] = ()
-) -> dict[str, Callable[[Sequence[Any]], float | str]]:
-    def score(metric: str, outcomes: Sequence[Outcome]) -> float:
-        return scorer.score(metric, count_outcomes(outcomes))
-
-    def standard_error(metric: str, rows: Sequence[tuple[Outcome, str]]) -> float | str:
-        error = scorer.standard_error(metric, *zip(*rows, strict=True))
-        return "N/A" if error is None else error
-
+    scorer: Scorer, languages: Sequence[str] = (), *, withheld: bool = False
+) -> dict[str, Aggregation]:
     metrics = {name: name for name in METRICS}
     metrics |= {f"macro_f1_{language}": "macro_f1" for language in languages}
-    # lm-eval gives a custom aggregation no standard error, but takes one from a metric so named
-    # that comes after it.
-    return {
-        **{name: partial(score, metric) for name, metric in metrics.items()},
-        **{f"{name}_stderr": partial(standard_error, metric) for name, metric in metrics.items()},
-    }
+    return {name: Aggregation(scorer, metric, withheld) for name, metric in metrics.items()}

@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.datasets.catalog import CUSTOM, find_dataset
+from lm_eval_stance.core.records import AnswerProtocol
+from lm_eval_stance.datasets.catalog import CUSTOM, DATASETS, find_dataset
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.datasets.gold_file import GoldFile
+from lm_eval_stance.datasets.quick import QUICK_PARTS
 from lm_eval_stance.evaluation.study import study_and_wording
+from lm_eval_stance.prompts.budgets import chosen_tokens
 from lm_eval_stance.tables.settings import TableSettings
 
 RECORD_KEY = "stance_record"
 ALLOW_LEAK, ALLOW_MISMATCH = OVERRIDES = ("stance_allow_leak", "stance_allow_mismatch")
-_NAMES = ("wording", "study", "answer_tokens", "reasoning_tokens", "file", *TableSettings.names())
+TRAINED_ON = "stance_trained_on"
+_NAMES: tuple[str, ...] = ("protocol", "trained_on")
+_NAMES += ("wording", "study", "answer_tokens", "reasoning_tokens", "file", *TableSettings.names())
 _KEYS = (*(f"stance_{name}" for name in _NAMES), *OVERRIDES)
 _BUDGET_ALIASES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 
@@ -33,6 +38,11 @@ class TaskSettings:
             metadata.get("stance_study"), metadata.get("stance_wording")
         )
         self.overrides = [key for key in OVERRIDES if self._is_set(key)]
+        protocol = str(metadata.get("stance_protocol", "fair")).lower()
+        if protocol not in ("fair", "paper"):
+            raise StanceError(f"stance_protocol must be fair or paper, not {protocol!r}.")
+        self.protocol: AnswerProtocol = "paper" if protocol == "paper" else "fair"
+        self.trained_on = self._declared(metadata.get(TRAINED_ON))
         self.answer_tokens = self._budget("stance_answer_tokens")
         self.reasoning_tokens = self._budget("stance_reasoning_tokens")
         self.decoding = {k: value for k, value in gen_kwargs.items() if k not in _BUDGET_ALIASES}
@@ -52,13 +62,34 @@ class TaskSettings:
             raise StanceError(
                 """Custom tasks need your labelled file: --metadata '{"stance_file": "FILE"}'."""
             )
+        path = Path(str(self.metadata["stance_file"])).expanduser()
+        return GoldFile(path, self.table).dataset(CUSTOM, scored=True)
+
+    @property
+    def table(self) -> TableSettings:
+        """How to read a user's own rows."""
         given = {
             key.removeprefix("stance_"): value if isinstance(value, dict | None) else str(value)
             for key, value in self.metadata.items()
             if key in _KEYS
         }
-        path = Path(str(given["file"])).expanduser()
-        return GoldFile(path, TableSettings.among(given)).dataset(CUSTOM, scored=True)
+        return TableSettings.among(given)
+
+    def _declared(self, given: object) -> list[str] | None:
+        """A misspelt name would put an in-domain run among the zero-shot ones, so it is refused."""
+        if given is None:
+            return None
+        listed = given.split(",") if isinstance(given, str) else given
+        if not isinstance(listed, list | tuple) or not all(isinstance(n, str) for n in listed):
+            raise StanceError(f"""{TRAINED_ON} takes a list of names, such as ["semeval"].""")
+        known = {*DATASETS, *QUICK_PARTS, CUSTOM, *(self.study.dataset_names if self.study else ())}
+        names = [n.strip().lower() if n.strip().lower() in known else n.strip() for n in listed]
+        if unknown := [n for n in names if n and n not in known and not {"/", "."} & set(n)]:
+            raise StanceError(
+                f"{TRAINED_ON} has {unknown[0]!r}, which is no dataset in `stance data list`. Give "
+                "other data by its file's name or its path on the Hub, and none as []."
+            )
+        return list(filter(None, names))
 
     def _is_set(self, key: str) -> bool:
         """Strict, so that the text "false" never lifts a guard."""
@@ -73,8 +104,4 @@ class TaskSettings:
         if key in self.metadata:
             given[key] = self.metadata[key]
         name = next((name for name in (key, *_BUDGET_ALIASES) if name in given), None)
-        if name is None:
-            return None
-        if not str(given[name]).isdecimal() or int(given[name]) < 1:
-            raise StanceError(f"{name} must be a whole number above 0, not {given[name]!r}.")
-        return int(given[name])
+        return None if name is None else chosen_tokens(name, given[name])

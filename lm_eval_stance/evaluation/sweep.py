@@ -48,6 +48,7 @@ class Sweep:
     ) -> None:
         self.output, self.limit, self.settings, self.probe = output, limit, settings, probe
         self._tasks: dict[str, Task] = {}
+        self._adapted: set[str] = set()
         self._finished = self._read_finished()
 
     def _read_finished(self) -> dict[str, Path]:
@@ -75,6 +76,7 @@ class Sweep:
         for name in names:  # missing data would fail every model, so it is refused first
             self.task(name.dataset)
         check_writable_folder(self.output)
+        self._adapted = {model.name for model in models if model.adapter}
         processes, outcomes = Processes(), []
         taken = (
             f"Another sweep is already writing to {self.output}. Wait, or give another --output."
@@ -146,7 +148,11 @@ class Sweep:
         saved: SavedReplies,
     ) -> Outcome:
         task, predict = self.task(name.dataset), partial(_shared_out, predictor, processes)
-        leaked = check_leaks(str(name), task, predictor, warns=processes.is_main)
+        # Where a model is also run with an adapter, what the user declares is about the adapter.
+        is_base = not model.adapter and model.name in self._adapted
+        training = check_leaks(
+            str(name), task, predictor, warns=processes.is_main, is_declared_of=not is_base
+        )
         posts = [row.post for row in task.splits.test[: self.limit]]
         is_resumed, start = saved.usage() is not None, time.perf_counter()
         predictions = predict(posts)
@@ -172,7 +178,7 @@ class Sweep:
             task,
             predictor,
             predictions,
-            leaked=leaked,
+            training=training,
             config=config,
             usage=usage,
             timing=None if is_resumed else Timing(seconds, hardware),

@@ -59,12 +59,12 @@ def describe_scores(outcomes: Sequence[Outcome], groups: Mapping[str, Sequence[T
 def _cells(runs: Sequence[Scores]) -> list[str]:
     rows, valid = (
         sum(each["sample_len"] for each in runs),
-        fmean(r["valid_rate,stance"] for r in runs),
+        fmean(r["valid_rate,none"] for r in runs),
     )
     return [f"{rows:,}", _interval(runs, "macro_f1"), f"{valid:.3f}"]
 
 
 def _interval(runs: Sequence[Scores], metric: str) -> str:
-    mean = f"{fmean(each[f'{metric},stance'] for each in runs):.3f}"
-    errors = [each[f"{metric}_stderr,stance"] for each in runs]
+    mean = f"{fmean(each[f'{metric},none'] for each in runs):.3f}"
+    errors = [each[f"{metric}_stderr,none"] for each in runs]
     return mean if "N/A" in errors else f"{mean} ± {_Z * math.hypot(*errors) / len(runs):.3f}"

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from functools import wraps
+from importlib.metadata import version
 from typing import Any
 
 from lm_eval_stance.backends.arguments import HF_NAMES, UNCHOSEN_BATCH_SIZE
@@ -42,8 +43,17 @@ def wrap_command_line(module: Any) -> None:
 def _default_batch_size(model: str, tasks: str | Sequence[object]) -> int | str:
     """Other tasks keep lm-eval's default. Our `hf` then still batches the stance requests."""
     names = tasks.split(",") if isinstance(tasks, str) else tasks
-    only_stance = all(str(name).startswith("stance") for name in names)
-    return "auto" if only_stance and model in (*HF_NAMES, "vllm") else UNCHOSEN_BATCH_SIZE
+    is_batched = model in (*HF_NAMES, "vllm") and all(map(_is_ours, names))
+    return "auto" if is_batched else UNCHOSEN_BATCH_SIZE
+
+
+def _is_ours(task: object) -> bool:
+    if not isinstance(task, str) or not task.startswith("stance"):
+        return False
+    from lm_eval_stance.evaluation.task_names import TaskNames  # which other runs do without
+
+    names = TaskNames()
+    return task in {*names.tags, *names.groups, *map(str, names.tasks)}
 
 
 def wrap_evaluator(evaluator: Any) -> None:
@@ -55,17 +65,24 @@ def wrap_evaluator(evaluator: Any) -> None:
 
     @wraps(evaluate)
     def simple_evaluate(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
+        call = signature.bind(*args, **kwargs)
+        given = call.arguments
         model_args, gen_kwargs = (as_pairs(given.get(n)) for n in ("model_args", "gen_kwargs"))
         for settings in (model_args, gen_kwargs, given.get("metadata") or {}):
             protect(settings)
-        has_stance = any(str(task).startswith("stance") for task in given.get("tasks") or ())
+        has_stance = any(map(_is_ours, given.get("tasks") or ()))
         name = model_args.get("pretrained")
         if has_stance and given["model"] in HF_NAMES and isinstance(name, str):
             # Before lm-eval loads it, which for most encoders ends in a traceback.
             check_is_generative(name, read_config(ModelSpec(name, args=model_args)))
+        if given["model"] == "vllm" and "lora_local_path" in model_args:
+            from lm_eval_stance.backends.adapter_files import with_vllm_rank
+
+            given["model_args"] = with_vllm_rank(model_args)
         with secrets_hidden():
-            results = evaluate(*args, **kwargs)
+            results = evaluate(*call.args, **call.kwargs)
+        if results:  # since it has a hand in any run of `hf`
+            results["lm_eval_stance_version"] = version("lm_eval_stance")
         if results and any("stance_record" in metadata for metadata in _metadata(results)):
             _remove_secrets(results, model_args, gen_kwargs)
         return results

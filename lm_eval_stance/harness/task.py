@@ -3,68 +3,113 @@
 import inspect
 import json
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lm_eval.api.filter import FilterEnsemble
+import datasets
+from lm_eval import evaluator_utils
 from lm_eval.api.model import LM
 from lm_eval.api.task import ConfigurableTask
+from lm_eval.config.task import TaskConfig
 
 from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.chat import Chat
 from lm_eval_stance.backends.model import HarnessModel
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
-from lm_eval_stance.core.errors import StanceError, print_uncaught_plainly
-from lm_eval_stance.core.metrics import METRICS
-from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.errors import StanceError, explained, print_uncaught_plainly
+from lm_eval_stance.core.records import TASK_VERSION
 from lm_eval_stance.core.secrets import without_secrets
-from lm_eval_stance.datasets.splits import load_splits, to_dataset_dict
+from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.evaluation import scoring
-from lm_eval_stance.evaluation.leaks import check_leaks
+from lm_eval_stance.evaluation.leaks import LeakError, check_leaks
+from lm_eval_stance.evaluation.scoring import CALIBRATED, HEADLINE
 from lm_eval_stance.evaluation.settings import TaskSettings
-from lm_eval_stance.evaluation.task import Task, logger
-from lm_eval_stance.harness.filters import TaskRun
+from lm_eval_stance.evaluation.tally import Tally, logger
+from lm_eval_stance.harness.filters import CalibratedFilter, StanceFilter, TaskRun, filtered
 from lm_eval_stance.harness.plugin import version_problem
+from lm_eval_stance.harness.task_keys import checked_keys
+from lm_eval_stance.harness.task_rows import task_and_docs
 from lm_eval_stance.predictors.prompted import PromptedPredictor
 from lm_eval_stance.prompts.schemes import shows_demonstrations
 
 if TYPE_CHECKING:
     from lm_eval_stance.backends.server.harness_model import HarnessServedModel
 
-# lm-eval options that would be recorded in the results, yet have no effect on a scheme.
-_UNUSED_OPTIONS = ("description", "doc_to_text", "gen_prefix", "use_prompt")
-
 
 class StanceTask(ConfigurableTask):  # type: ignore[misc]
-    """Its own keys are `scheme`, `likelihood` and `study`. The dataset is `dataset_name`."""
+    """One dataset under one scheme. `task_keys` lists what its file may set."""
 
     def __init__(self, config: dict[str, Any]) -> None:
         if problem := version_problem():
             raise StanceError(problem)
-        config = {key: value for key, value in config.items() if key != "class"}
-        if unused := [option for option in _UNUSED_OPTIONS if config.get(option)]:
-            raise StanceError(
-                f"Stance tasks take their prompts from stance_wording, not {unused[0]}."
+        _let_aggregations_give_errors()
+        own, config = config, checked_keys(config)
+        self._scheme = own["scheme"] + ("_ll" if own.get("likelihood") else "")
+        metadata: dict[str, Any] = (config.get("metadata") or {}) | {"version": TASK_VERSION}
+        if study := own.get("study"):
+            metadata["stance_study"] = str(
+                (Path(metadata["config_source"]).parent / study).resolve()
             )
-        self._scheme = config.pop("scheme") + ("_ll" if config.pop("likelihood", False) else "")
-        if study := config.pop("study", None):
-            file = Path(config["metadata"]["config_source"]).parent / study
-            config["metadata"] = config["metadata"] | {"stance_study": str(file.resolve())}
-        settings = TaskSettings(config["metadata"], {})
+        settings = TaskSettings(metadata, {})
         self._steps = settings.wording.steps_of(self._scheme)
-        dataset = settings.dataset(config["dataset_name"])
-        self._task = Task(dataset, load_splits(dataset), settings)
+        is_users = config.get("dataset_path") or config.get("custom_dataset")
+        name = (not is_users and config.get("dataset_name")) or own.get("stance_dataset", CUSTOM)
+        self._task, self._docs = task_and_docs(
+            TaskConfig(**config),
+            name,
+            settings,
+            shows_demonstrations=shows_demonstrations(self._steps),
+        )
+        self._rows = {row.id: row for row in self._task.splits.test}
         self._run: TaskRun | None = None
-        self._saved_replies = SavedReplies()
-        shots = len(self._task.splits.fewshot) if shows_demonstrations(self._steps) else 0
-        own = {"metadata": without_secrets(config["metadata"]), "num_fewshot": shots}
-        super().__init__(config=config | own)
+        self._saved_replies, self._is_withheld = SavedReplies(), False
+        config |= {
+            "metadata": without_secrets(metadata),
+            "num_fewshot": self._task.shots(self._scheme),
+            "filter_list": self._with_our_filters(config.get("filter_list") or []),
+            "dataset_name": config.get("dataset_name") if is_users else name,
+        }
+        with explained(f"Cannot use the metrics or filters of {config.get('task')}"):
+            super().__init__(config=config)
+            self._try_further_metrics()
+
+    def _with_our_filters(self, given: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        ours: dict[str, Any] = {HEADLINE: StanceFilter}
+        ours |= {CALIBRATED: CalibratedFilter} if self._scheme.endswith("_ll") else {}
+        for each in given:
+            functions = {step["function"] for step in each["filter"]}
+            if each["name"] in (HEADLINE, CALIBRATED) and functions - {
+                ours.get(each["name"]),
+                "take_first",
+            }:
+                raise StanceError(
+                    f"A stance task's filter {each['name']!r} is its own. Give yours another name."
+                )
+        listed = [{"name": name, "filter": [{"function": ours[name]}]} for name in ours]
+        return listed + [each for each in given if each["name"] not in ours]
+
+    def _try_further_metrics(self) -> None:
+        """Now, and not after hours of generating."""
+        if self.config.metric_list and not self.config.process_results:
+            docs = {doc["label"]: doc for doc in self._docs}.values()
+            scored = [self._further_metrics(doc, self.doc_to_target(doc)) for doc in docs]
+            for name, aggregate in self._aggregation_list.items():
+                if values := [each[name] for each in scored if name in each]:
+                    float(aggregate(values))
 
     def download(self, *_args: Any, **_kwargs: Any) -> None:
-        self.dataset = to_dataset_dict(
-            test=self._task.splits.test, fewshot=self._task.splits.fewshot
-        )
+        self.dataset = datasets.DatasetDict(test=datasets.Dataset.from_list(self._docs))
+
+    @property
+    def eval_docs(self) -> Any:
+        return self.dataset["test"]
+
+    def test_docs(self) -> Any:
+        return self.eval_docs
+
+    def fewshot_docs(self) -> None:
+        """The scheme shows its demonstrations itself."""
 
     def set_config(self, key: str, value: Any, update: bool = False) -> None:
         """`--num_fewshot` is for the other benchmarks in a run."""
@@ -78,7 +123,11 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
     def doc_to_text(self, doc: dict[str, Any], *_args: Any) -> str:
         """The first step's prompt, before anything that depends on the model."""
         renderer = self._task.method(self._scheme).renderer()
-        return renderer.first_prompt(self._steps, _row(doc).post)
+        return renderer.first_prompt(self._steps, self._rows[doc["id"]].post)
+
+    def doc_to_target(self, doc: dict[str, Any], *_args: Any) -> str:
+        """The word that the prompt asks for."""
+        return self._task.dataset.words.word_for(doc["label"])
 
     def doc_iterator(self, *, samples: list[int] | None = None, **kwargs: Any) -> Any:
         # lm-eval searches `samples` for every row.
@@ -93,9 +142,9 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         world_size: int = 1,
         system_instruction: str | None = None,
         chat_template: Any = None,
+        fewshot_as_multiturn: bool = False,
         **_unused: Any,  # among them `cache_requests`, whose key ignores our settings
     ) -> None:
-        self._check_repeats()
         self._check_rows(limit, samples, world_size)
         if isinstance(samples, list):
             # In place: lm-eval takes the rows in order, but numbers them by this list.
@@ -103,51 +152,79 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         docs = list(
             self.doc_iterator(rank=rank, limit=limit, world_size=world_size, samples=samples)
         )
-        # Only now are --gen_kwargs known, and any change that `process_docs` makes to the rows.
+        # Only now are --gen_kwargs known.
         settings = TaskSettings(self._task.settings.metadata, self.config.generation_kwargs or {})
-        splits = replace(self._task.splits, test=tuple(map(_row, self.eval_docs.to_list())))
-        task = self._task = Task(self._task.dataset, splits, settings)
+        task = self._task = replace(self._task, settings=settings)
 
         lm = _running_lm()
         model = self._model(lm, Chat.of(chat_template, system_instruction))
-        predictor = PromptedPredictor(model, task.method(self._scheme))
-        leaked = check_leaks(self.task_name, task, predictor, warns=rank == 0)
-        self._describe = partial(task.metadata, predictor, leaked=leaked, samples=samples)
-        self._run = TaskRun(predictor.start([_row(doc).post for _, doc in docs]), model, lm)
-        self._is_main = rank == 0
+        predictor = PromptedPredictor(
+            model, task.method(self._scheme, in_turns=fewshot_as_multiturn)
+        )
+        try:
+            training = check_leaks(self.task_name, task, predictor, warns=rank == 0)
+        except LeakError as error:
+            if not task.dataset.part_of:
+                raise
+            training, self._is_withheld = error.training, True  # the suite's other parts go on
+            logger.warning(f"No score for this part, and so no mean for the suite. {error}")
+        self._describe = partial(task.metadata, predictor, training=training, samples=samples)
+        posts = [self._rows[doc["id"]].post for _, doc in docs]
+        self._run, self._is_main = TaskRun(predictor.start(posts), model, lm), rank == 0
         self._instances = self._run.requests
-        per_row = len(self._instances) // len(docs)
+        self._per_row = len(self._instances) // len(docs)
         for index, request in enumerate(self._instances):
-            request.doc_id, request.doc = docs[index // per_row]
+            request.doc_id, request.doc = docs[index // self._per_row]
+        # By which lm-eval evens out the processes' shares.
+        self.OUTPUT_TYPE = self._instances[0].request_type
 
     def apply_filters(self) -> None:
-        for ensemble in self._filters:
-            filters = [partial(make_filter, run=self._run) for make_filter in ensemble.filters]
-            FilterEnsemble(ensemble.name, filters).apply(self._instances)
-        if self._run is not None:
-            tally = self._run.tally()
-            if self._is_main:
-                tally.warn(self.task_name, self._run.predictions)
-            self.config.metadata = self._describe(tally, usage=self._saved_replies.usage())
-            # The predictions take as much memory again as the records, and the model far more.
-            del self._describe
-            self._run = None
+        """Runs the scheme's other steps, and leaves one request a row, with its records."""
+        if (run := self._run) is None:
+            return
+        predictions = run.finish()
+        self.OUTPUT_TYPE, self._instances = "generate_until", self._instances[:: self._per_row]
+        docs = [request.doc for request in self._instances]
+        by_filter = {each.name: filtered(each, predictions, run, docs) for each in self._filters}
+        for at, (request, found) in enumerate(zip(self._instances, predictions, strict=True)):
+            request.resps = [found.steps[0].output or found.word]
+            for name, own in by_filter.items():
+                request.filtered_resps[name] = scoring.sample_record(own[at])
+        rows = [self._rows[doc["id"]] for doc in docs]
+        first, *others = run.from_all_processes([Tally.of(rows, by_filter)])
+        tally: Tally = sum(others, first)
+        if self._is_main:
+            tally.warn(self.task_name, predictions)
+        self.config.metadata = self._describe(tally, usage=self._saved_replies.usage())
+        # The predictions take as much memory again as the records, and the model far more.
+        del self._describe
+        self._run = None
 
     def process_results(self, doc: dict[str, Any], results: list[str]) -> dict[str, Any]:
         if "bypass" in self._metric_fn_list:  # --predict_only
             return {"bypass": None}
-        outcome = doc["label"], json.loads(results[0])["label"]
-        return scoring.row_values(doc["text"], outcome, doc.get("language", ""))
+        record = json.loads(results[0])
+        row, stance = self._rows[doc["id"]], record["label"]
+        ours = scoring.row_values(row, stance, asked_again=record["asked_again"])
+        word = self._task.dataset.words.word_for(stance) if stance else ""
+        further = {} if self._is_withheld else self._further_metrics(doc, word)
+        if taken := sorted(further.keys() & ours.keys()):
+            raise StanceError(f"A stance task works out {taken[0]} itself. Rename yours.")
+        return ours | further
+
+    def _further_metrics(self, doc: dict[str, Any], word: str) -> dict[str, Any]:
+        if not (self.config.metric_list or self.config.process_results):
+            return {}
+        return dict(super().process_results(doc, [word]))
 
     def aggregation(self) -> dict[str, Any]:
-        return {
-            **super().aggregation(),
-            **scoring.aggregations(self._task.scorer, self._task.languages),
-        }
+        task = self._task
+        ours = scoring.aggregations(task.scorer, task.languages, withheld=self._is_withheld)
+        return {**super().aggregation(), **ours}
 
     def higher_is_better(self) -> dict[str, bool]:
-        by_language = [f"macro_f1_{language}" for language in self._task.languages]
-        return {**super().higher_is_better(), **dict.fromkeys((*METRICS, *by_language), True)}
+        ours = scoring.aggregations(self._task.scorer, self._task.languages)
+        return {**super().higher_is_better(), **dict.fromkeys(ours, True)}
 
     def _model(self, lm: LM, chat: Chat) -> "HarnessModel | HarnessServedModel":
         spec, decoding = (
@@ -163,10 +240,6 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             lm, chat, spec, self._saved_replies, gen_kwargs=decoding
         )
 
-    def _check_repeats(self) -> None:
-        if self.config.repeats != 1:
-            raise StanceError(f"{self.task_name} reads one answer a row. Set repeats to 1.")
-
     def _check_rows(self, limit: int | None, samples: list[int] | None, processes: int) -> None:
         rows = len(self.eval_docs)
         if samples and not all(isinstance(row, int) and 0 <= row < rows for row in samples):
@@ -179,10 +252,16 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
             )
 
 
-def _row(doc: dict[str, Any]) -> Row:
-    return Row(
-        doc["id"], doc["text"], doc["target"], doc["context"], doc["label"], doc.get("language", "")
-    )
+@cache
+def _let_aggregations_give_errors() -> None:
+    """lm-eval has a standard error only for its own aggregations. Those keep theirs."""
+    usual = evaluator_utils.stderr_for_metric
+
+    def stderr_for_metric(metric: Any, bootstrap_iters: int) -> Any:
+        is_ours = isinstance(metric, scoring.Aggregation)
+        return metric.standard_error if is_ours else usual(metric, bootstrap_iters)
+
+    evaluator_utils.stderr_for_metric = stderr_for_metric
 
 
 def _running_lm() -> LM:

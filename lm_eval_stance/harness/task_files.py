@@ -13,7 +13,6 @@ from lm_eval_stance.core.records import TASK_VERSION
 from lm_eval_stance.evaluation.study import Study
 from lm_eval_stance.evaluation.task_names import TaskName, TaskNames
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
-from lm_eval_stance.prompts.wording import Wording, load_wording
 
 _OURS, _A_STUDYS = "# Written by tasks/generate.py.\n", "# Written by `stance tasks`.\n"
 _TEMPLATES = ("_generate_yaml", "_likelihood_yaml")
@@ -23,18 +22,16 @@ Config = dict[str, object]
 
 def our_files() -> dict[Path, str]:
     names = TaskNames()
-    return _texts(TASKS_FOLDER, _OURS, _configs(names, load_wording()))
+    return _texts(TASKS_FOLDER, _OURS, _configs(names))
 
 
 def write_study_files(study: Study, folder: Path) -> list[str]:
     """In place of those of an earlier run. Gives the names of the tasks."""
     for name in study.dataset_names:
         study.dataset(name)
-    ours = _configs(TaskNames(), load_wording())
+    ours = _configs(TaskNames())
     configs = {
-        file: config
-        for file, config in _configs(TaskNames(study), study.wording).items()
-        if file not in ours
+        file: config for file, config in _configs(TaskNames(study)).items() if file not in ours
     }
     if not configs:
         raise StanceError(f"{study.path} has no dataset or scheme of its own.")
@@ -75,8 +72,8 @@ def _texts(folder: Path, heading: str, configs: Mapping[str, Config]) -> dict[Pa
     }
 
 
-def _configs(names: TaskNames, wording: Wording) -> dict[str, Config]:
-    configs = {f"{each.dataset}/{each.scheme}": _task(each, names, wording) for each in names.tasks}
+def _configs(names: TaskNames) -> dict[str, Config]:
+    configs = {f"{each.dataset}/{each.scheme}": _task(each, names) for each in names.tasks}
     for name, tasks in names.groups.items():
         configs[f"groups/{name.removeprefix('stance_')}"] = {
             "group": name,
@@ -87,16 +84,12 @@ def _configs(names: TaskNames, wording: Wording) -> dict[str, Config]:
     return configs
 
 
-def _task(name: TaskName, names: TaskNames, wording: Wording) -> Config:
-    steps, likelihood = wording.steps_of(name.scheme), name.scheme.endswith("_ll")
+def _task(name: TaskName, names: TaskNames) -> Config:
     tags = [tag for tag, tasks in names.tags.items() if name in tasks]
-    config: Config = {
-        "include": f"../{_TEMPLATES[likelihood]}",
+    return {
+        "include": f"../{_TEMPLATES[name.scheme.endswith('_ll')]}",
         "task": str(name),
         "tag": sorted(tags, key=len, reverse=True),
-        "dataset_name": name.dataset,
+        "stance_dataset": name.dataset,
         "scheme": name.scheme.removesuffix("_ll"),
     }
-    if likelihood and len(steps) == 1:
-        config |= {"output_type": "loglikelihood", "generation_kwargs": None}
-    return config

@@ -6,7 +6,7 @@ from typing import Any
 
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.posts import Row
-from lm_eval_stance.core.records import RunRecord
+from lm_eval_stance.core.records import AnswerProtocol, RunRecord
 from lm_eval_stance.core.seen import NONE_SEEN, SeenPosts
 from lm_eval_stance.core.stances import FOR_AGAINST, AnswerWords
 from lm_eval_stance.prompts.render import Renderer
@@ -25,20 +25,22 @@ class Method:
     cross_validated: bool = False  # those are the very rows that will be scored
     labeller_saw: SeenPosts = NONE_SEEN  # where a model labelled the rows that are learnt from
     probabilities: bool = False  # of a generated answer
+    protocol: AnswerProtocol = "fair"
+    in_turns: bool = False  # the demonstrations, if there is a chat template
     answer_tokens: int | None = None
     reasoning_tokens: int | None = None
     gen_kwargs: Mapping[str, Any] = field(default_factory=dict)
     in_chunks: bool = False  # so there is one progress bar, and no chunk alone stops the job
-    constrained: bool = False  # a server is asked to allow the answer words alone
+    constrained: bool = False  # a server is asked to allow the answer words alone in a follow-up
     saved_replies: SavedReplies = field(default_factory=SavedReplies)  # a server's
 
     @property
     def steps(self) -> Scheme:
         return self.wording.steps_of(self.scheme)
 
-    def renderer(self, special_tokens: Collection[str] = ()) -> Renderer:
-        shown = self.demonstrations
-        return Renderer(self.wording, self.target_field, self.words, shown, special_tokens)
+    def renderer(self, special_tokens: Collection[str] = (), *, is_chat: bool = False) -> Renderer:
+        given = self.wording, self.target_field, self.words, self.demonstrations, special_tokens
+        return Renderer(*given, in_turns=self.in_turns and is_chat)
 
     def record(self, *, probabilities: bool, **particulars: Any) -> RunRecord:
         return RunRecord(

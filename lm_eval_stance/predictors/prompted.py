@@ -18,8 +18,9 @@ from lm_eval_stance.core.records import LikelihoodSource, ModelIdentity
 from lm_eval_stance.core.seen import SeenPosts, post_hashes
 from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.prompts.budgets import Budgets, chosen_tokens
 from lm_eval_stance.prompts.language_model import WORD_TOKENS
-from lm_eval_stance.prompts.runner import Budgets, SchemeRun
+from lm_eval_stance.prompts.runner import SchemeRun
 from lm_eval_stance.prompts.schemes import shows_demonstrations
 
 SCHEME = None
@@ -83,10 +84,19 @@ class PromptedPredictor:
     def __init__(self, model: PromptedModel, method: Method) -> None:
         self._model, self._method = model, method
         self._likelihood = method.scheme.endswith("_ll")
+        is_chat, usual = model.identity.apply_chat_template, None
+        if (given := model.identity.model_args.get("max_gen_toks")) is not None:
+            # It is meant for every task of a run, so it gives way to the window.
+            usual = chosen_tokens("max_gen_toks", given)
+            usual = min(usual, model.window // 2) if model.window else usual
         self._budgets = Budgets.of(
-            method.answer_tokens, method.reasoning_tokens, model.thinking.expected, model.window
+            method.protocol,
+            method.answer_tokens or usual,
+            method.reasoning_tokens or usual,
+            thinks=model.thinking.expected,
+            window=model.window,
         )
-        self._renderer = method.renderer(model.special_tokens)
+        self._renderer = method.renderer(model.special_tokens, is_chat=is_chat)
         self.cannot_read = Vocabulary(model.tokenizer).cannot_read
         self.identity, self.seen = model.identity, model.seen
         self.posts_at_once = model.posts_at_once
@@ -98,11 +108,13 @@ class PromptedPredictor:
             probabilities=source is not None,
             likelihood=self._likelihood,
             demonstrations_hash=rows_hash(shown) if shown else None,
-            answer_tokens=self._budgets.answer,
-            reasoning_tokens=self._budgets.reasoning,
+            protocol=method.protocol,
+            fewshot_as_multiturn=bool(shown and method.in_turns and is_chat),
+            answer_tokens=self._budgets.answer.first,
+            reasoning_tokens=self._budgets.reasoning.first,
             likelihood_source=source,
             request_settings=model.request_settings(
-                WORD_TOKENS if self._likelihood else self._budgets.answer
+                WORD_TOKENS if self._likelihood else self._budgets.answer.first
             ),
         )
 

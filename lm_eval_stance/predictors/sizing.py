@@ -8,12 +8,13 @@ from typing import Self
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.prompts.budgets import EXPLAINING_TOKENS, THINKING_TOKENS, Budgets
 from lm_eval_stance.prompts.language_model import WORD_TOKENS
-from lm_eval_stance.prompts.runner import THINKING_TOKENS, Budgets
 
 SAMPLE_ROWS = 200
 THINKING_NOTE = (
-    f"A model that thinks may write {THINKING_TOKENS:,} more tokens for each generation."
+    f"A model that thinks may write {THINKING_TOKENS:,} more tokens for each generation. "
+    f"A reply with no verdict is made again with up to {EXPLAINING_TOKENS}, and then followed up."
 )
 
 
@@ -59,11 +60,11 @@ class Sizer:
             prompts = (renderer.render(step, renderer.free_texts(step, p, blank)) for p in sample)
             counted += sum(map(self._count_tokens, prompts))
         tokens = round(counted * rows / max(len(sample), 1))
-        budgets = Budgets.of(method.answer_tokens, method.reasoning_tokens)
-        quoted = budgets.reasoning * sum(len(step.reads) for step in steps)
+        budgets = Budgets.of(method.protocol, method.answer_tokens, method.reasoning_tokens)
+        quoted = budgets.reasoning.first * sum(len(step.reads) for step in steps)
         scorings = rows if method.scheme.endswith("_ll") else 0
-        written = budgets.reasoning * (len(steps) - 1) + (
-            WORD_TOKENS if scorings else budgets.answer
+        written = budgets.reasoning.first * (len(steps) - 1) + (
+            WORD_TOKENS if scorings else budgets.answer.first
         )
         generations = rows * len(steps) - scorings
         return Size(rows, generations, scorings, tokens, tokens + rows * quoted, rows * written)

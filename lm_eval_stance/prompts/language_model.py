@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import cycle
+from typing import Protocol, Self
 
 from lm_eval_stance.core.prediction import Step
 
@@ -13,6 +14,24 @@ Reply = tuple[Step, str]
 WORD_TOKENS = 12
 
 
+class Conversation(str):
+    """A prompt for a chat model that has several turns: the user's, the model's, and so on."""
+
+    turns: Sequence[str]
+
+    @classmethod
+    def of(cls, turns: Sequence[str]) -> Self:
+        made = cls("\n\n".join(turns))
+        made.turns = turns
+        return made
+
+
+def messages_of(prompt: str) -> list[dict[str, str]]:
+    roles = cycle(("user", "assistant"))
+    turns = prompt.turns if isinstance(prompt, Conversation) else [prompt]
+    return [{"role": next(roles), "content": turn} for turn in turns]
+
+
 @dataclass(frozen=True)
 class Generation:
     """One step's prompts, to be continued."""
@@ -21,7 +40,6 @@ class Generation:
     prompts: Sequence[str]
     max_new_tokens: int
     stop: Sequence[str]
-    thinking_tokens: int = 0  # more that a row may have, if it turns out to be thinking
     words: Sequence[str] = ()  # on offer, if this step gives the answer
 
 
@@ -32,11 +50,14 @@ class Scoring:
     name: str
     prompts: Sequence[str]
     words: Sequence[str]
-    thinking_tokens: int = 0
+    max_new_tokens: int = WORD_TOKENS  # for a server, which scores only what it writes
+
+
+Request = Generation | Scoring
 
 
 class Model(Protocol):
-    def run(self, request: Generation | Scoring) -> list[Reply]: ...
+    def run(self, request: Request) -> list[Reply]: ...
 
     def fits(self, prompt: str, new_tokens: int) -> bool:
         """Whether the model can read all of the prompt and still write that many tokens."""

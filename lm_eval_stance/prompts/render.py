@@ -6,6 +6,7 @@ from functools import cache
 
 from lm_eval_stance.core.posts import Post, Row
 from lm_eval_stance.core.stances import AnswerWords
+from lm_eval_stance.prompts.language_model import Conversation
 from lm_eval_stance.prompts.schemes import Scheme, Step
 from lm_eval_stance.prompts.templates import placeholders, without_context, without_neutral
 from lm_eval_stance.prompts.text import defuser, tidy
@@ -23,8 +24,11 @@ class Renderer:
         words: AnswerWords,
         demonstrations: Sequence[Row] = (),
         special_tokens: Iterable[str] = (),
+        *,
+        in_turns: bool = False,
     ) -> None:
-        self.words = words
+        """`in_turns` shows each demonstration as a question, and the model's answer to it."""
+        self.words, self.wording, self._in_turns = words, wording, in_turns
         self._defuse = defuser(special_tokens)
         rules = self._defuse(wording.codebook)
         self._opening = f"{_BEFORE_CODEBOOK}\n{rules}\n\n" if rules else ""
@@ -37,12 +41,12 @@ class Renderer:
             "agree_word": words.agree,
             "disagree_word": words.disagree,
         }
-        self.demonstrations = [
-            self._fill(
-                wording.demonstration, self._shown(row.post), answer=words.word_for(row.label)
-            )
-            for row in demonstrations
-        ]
+        asking, _, rest = wording.demonstration.partition("{answer}")
+        self.demonstrations = []
+        for row in demonstrations:
+            texts, word = self._shown(row.post), words.word_for(row.label)
+            answer = word + self._fill(rest, texts, answer=word)
+            self.demonstrations.append((self._fill(asking, texts), answer))
 
     def free_texts(self, step: Step, post: Post, earlier: Mapping[str, str]) -> dict[str, str]:
         """The parts of a prompt that vary by row, by placeholder."""
@@ -51,9 +55,14 @@ class Renderer:
 
     def render(self, step: Step, texts: Mapping[str, str], shots: int | None = None) -> str:
         """The prompt, with the first `shots` demonstrations if the step shows any."""
-        return self._opening + self._fill(
-            step.template, texts, demonstrations="\n\n".join(self.demonstrations[:shots])
-        )
+        shown = self.demonstrations[:shots]
+        if not (self._in_turns and shown and step.shows_demonstrations):
+            joined = "\n\n".join(map("".join, shown))
+            return self._opening + self._fill(step.template, texts, demonstrations=joined)
+        before, _, after = step.template.partition("{demonstrations}")
+        turns = [turn.strip() for pair in shown for turn in pair]
+        turns[0] = self._opening + self._fill(before, texts) + turns[0]
+        return Conversation.of([*turns, self._fill(after, texts, demonstrations="").strip()])
 
     def first_prompt(self, scheme: Scheme, post: Post) -> str:
         return self.render(scheme[0], self.free_texts(scheme[0], post, {}))

@@ -1,15 +1,21 @@
-"""Runs a scheme's steps in order, each over all posts at once. Every scheme is run here."""
+"""Runs a scheme's steps in order, each over all posts at once. Every scheme is run here.
+
+A reply that runs out of tokens before its verdict gets more room. If it still gives none, the model
+is asked once more, for the word alone.
+"""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Self
 
 from lm_eval_stance.core import prediction
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.prediction import (
     CUT_OFF,
+    FAILED,
     UNREADABLE,
     Prediction,
     Probabilities,
@@ -18,41 +24,20 @@ from lm_eval_stance.core.prediction import (
 )
 from lm_eval_stance.core.stances import STANCES, AnswerWords
 from lm_eval_stance.prompts.answers import read_answer, read_cut_answer, shown_start
+from lm_eval_stance.prompts.budgets import Budget, Budgets
 from lm_eval_stance.prompts.fitting import FEWEST_CHARACTERS, fit_prompt
-from lm_eval_stance.prompts.language_model import WORD_TOKENS, Generation, Model, Reply, Scoring
+from lm_eval_stance.prompts.language_model import (
+    WORD_TOKENS,
+    Generation,
+    Model,
+    Reply,
+    Request,
+    Scoring,
+)
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.schemes import Scheme, Step
 
-THINKING_TOKENS = 2048
 _HANDFUL = 8
-
-
-@dataclass(frozen=True)
-class Budgets:
-    """New tokens for each kind of step."""
-
-    answer: int = 50
-    reasoning: int = 256
-    # For a row on which a served model thinks, though it did not on a trivial prompt.
-    answer_spare: int = 0
-    reasoning_spare: int = 0
-
-    @classmethod
-    def of(
-        cls,
-        answer: int | None,
-        reasoning: int | None,
-        thinks: bool = False,
-        window: int | None = None,
-    ) -> Self:
-        """Only a default is raised for a model that thinks."""
-
-        def raised(default: int) -> int:
-            most = default + THINKING_TOKENS if thinks else default
-            return max(default, min(most, window // 2)) if window else most
-
-        spares = (0 if chosen or thinks else THINKING_TOKENS for chosen in (answer, reasoning))
-        return cls(answer or raised(cls.answer), reasoning or raised(cls.reasoning), *spares)
 
 
 @dataclass
@@ -84,7 +69,7 @@ class SchemeRun:
         """If `posts` are only part of a job, a handful of them cannot stop it."""
         self._tolerated_unfinished = max(len(posts) / 2, _HANDFUL if part_of_a_job else 0)
         self._pending = list(scheme)
-        self._answer_step = scheme[-1]
+        self._answer_step, self._second_question = scheme[-1], renderer.wording.follow_up_of(scheme)
         self._renderer = renderer
         self._model = model
         self._budgets = budgets
@@ -94,60 +79,104 @@ class SchemeRun:
         for step in scheme[1:] if posts else ():
             self._prompt(step, posts[0], dict.fromkeys(step.reads, "word " * FEWEST_CHARACTERS))
 
-    def next_request(self) -> Generation | Scoring:
+    def next_request(self) -> Request:
         step = self._pending[0]
         prompts = []
         for transcript in self._going_on:
             prompt, shortened = self._prompt(step, transcript.post, transcript.visible)
             transcript.shortened |= shortened
             prompts.append(prompt)
-        words, spare = list(self._renderer.words.stances), self._budgets.answer_spare
+        words = list(self._renderer.words.stances) if step is self._answer_step else []
         if self._is_scored(step):
-            return Scoring(step.name, prompts, words, spare)
-        if step is not self._answer_step:
-            words, spare = [], self._budgets.reasoning_spare
+            return Scoring(step.name, prompts, words)
         stop = self._renderer.stop_strings(step)
-        return Generation(step.name, prompts, self._new_tokens(step), stop, spare, words)
+        return Generation(step.name, prompts, self._budget(step).first, stop, words)
 
-    def record(self, results: Sequence[Reply]) -> None:
+    def record(self, request: Request, replies: Sequence[Reply]) -> None:
         step = self._pending.pop(0)
-        unfinished = sum(result.unfinished for result, _ in results)
+        replies = self._given_room(request, replies, self._budget(step))
+        unfinished = sum(done.unfinished for done, _ in replies)
         if unfinished > self._tolerated_unfinished:
             kind = "answer" if step is self._answer_step else "reasoning"
             raise StanceError(
-                f"The model was still thinking after {self._new_tokens(step)} tokens on "
-                f"{unfinished} of {len(results)} rows of the {step.name!r} step. Raise "
+                f"The model was still thinking after {self._budget(step).if_thinking} tokens on "
+                f"{unfinished} of {len(replies)} rows of the {step.name!r} step. Raise "
                 f"stance_{kind}_tokens in --metadata (--{kind}-tokens for stance label), or turn "
                 "thinking off."
             )
-        for transcript, (result, visible) in zip(self._going_on, results, strict=True):
-            transcript.steps.append(result)
+        for transcript, (done, visible) in zip(self._going_on, replies, strict=True):
+            transcript.steps.append(done)
             transcript.visible[step.name] = visible
 
     def finish(self) -> list[Prediction]:
         while self._pending:
-            self.record(self._model.run(self.next_request()))
+            request = self.next_request()
+            self.record(request, self._model.run(request))
+        name = self._answer_step.name
+        found = [self._read(t.steps[-1], t.visible.get(name, "")) for t in self._transcripts]
+        if self._budgets.follow_up and not self._likelihood:
+            self._follow_up(found, self._budgets.follow_up)
         return [
-            replace(self._answer(each), shortened=each.shortened, steps=tuple(each.steps))
-            for each in self._transcripts
+            replace(answer, shortened=each.shortened, steps=tuple(each.steps))
+            for answer, each in zip(found, self._transcripts, strict=True)
         ]
 
     @property
     def _going_on(self) -> list[_Transcript]:
         return [transcript for transcript in self._transcripts if not transcript.has_gap]
 
-    def _answer(self, transcript: _Transcript) -> Prediction:
-        words, last = self._renderer.words, transcript.steps[-1]
-        if last.gap or last.unfinished:
-            return Prediction(None, last.gap or CUT_OFF, last.error or shown_start(last.output))
-        by_word = last.log_likelihoods
+    def _given_room(
+        self, request: Request, replies: Sequence[Reply], budget: Budget
+    ) -> list[Reply]:
+        """The replies, with those that ran out of tokens too soon made again with more."""
+        again: dict[int, list[int]] = defaultdict(list)
+        for at, (done, visible) in enumerate(replies):
+            tokens = 0
+            if done.unfinished or (done.cut_off and done.reasoning):
+                tokens = budget.if_thinking
+            elif done.cut_off and not self._read(done, visible).stance:
+                tokens = budget.if_cut_off
+            while tokens > budget.first and not self._model.fits(request.prompts[at], tokens):
+                tokens //= 2
+            if tokens > budget.first:
+                again[tokens].append(at)
+        longer = list(replies)
+        for tokens, places in again.items():
+            prompts = [request.prompts[at] for at in places]
+            made = self._model.run(replace(request, prompts=prompts, max_new_tokens=tokens))
+            for at, (done, visible) in zip(places, made, strict=True):
+                longer[at] = replace(done, more_room=True), visible
+        return longer
+
+    def _follow_up(self, found: list[Prediction], budget: Budget) -> None:
+        """Asks again where `found` has no stance, and puts in the answers."""
+        asked, step = {}, self._second_question
+        for at, transcript in enumerate(self._transcripts):
+            if not found[at].stance and not transcript.has_gap:
+                said = transcript.visible[self._answer_step.name] or transcript.steps[-1].output
+                with suppress(StanceError):  # a window too small for it leaves the row unread
+                    asked[at], _ = self._prompt(step, transcript.post, {"reply": said or ""})
+        if not asked:
+            return
+        stop, words = self._renderer.stop_strings(step), list(self._renderer.words.stances)
+        request = Generation(step.name, list(asked.values()), budget.first, stop, words)
+        replies = self._given_room(request, self._model.run(request), budget)
+        for at, (done, visible) in zip(asked, replies, strict=True):
+            self._transcripts[at].steps.append(done)
+            second = self._read(done, visible)
+            if second.stance or second.status == FAILED:
+                found[at] = second
+
+    def _read(self, done: prediction.Step, visible: str) -> Prediction:
+        words, by_word = self._renderer.words, done.log_likelihoods
+        if done.gap or done.unfinished:
+            return Prediction(None, done.gap or CUT_OFF, done.error or shown_start(done.output))
         probabilities = stance_probabilities(by_word, words) if by_word else None
         if not self._likelihood:
-            read = read_cut_answer if last.cut_off else read_answer
-            found = read(transcript.visible[last.name], last.output)
-            return replace(found, probabilities=probabilities)
+            read = read_cut_answer if done.cut_off else read_answer
+            return replace(read(visible, done.output), probabilities=probabilities)
         if not by_word or not probabilities:  # a server listed none of the words
-            return Prediction(None, UNREADABLE, shown_start(last.output))
+            return Prediction(None, UNREADABLE, shown_start(done.output))
         stance = most_likely(probabilities)
         word = max((w for w in by_word if words.stances[w] == stance), key=by_word.__getitem__)
         return Prediction(stance, word=word, probabilities=probabilities)
@@ -155,14 +184,16 @@ class SchemeRun:
     def _is_scored(self, step: Step) -> bool:
         return self._likelihood and step is self._answer_step
 
-    def _new_tokens(self, step: Step) -> int:
+    def _budget(self, step: Step) -> Budget:
+        if step is self._second_question and self._budgets.follow_up:
+            return self._budgets.follow_up
         if self._is_scored(step):
-            return WORD_TOKENS
+            return Budget(WORD_TOKENS, WORD_TOKENS, self._budgets.answer.if_thinking)
         return self._budgets.answer if step is self._answer_step else self._budgets.reasoning
 
     def _prompt(self, step: Step, post: Post, earlier: Mapping[str, str]) -> tuple[str, bool]:
         texts = self._renderer.free_texts(step, post, earlier)
-        new_tokens = self._new_tokens(step)
+        new_tokens = self._budget(step).first
         return fit_prompt(
             self._renderer, step, texts, lambda prompt: self._model.fits(prompt, new_tokens)
         )

@@ -8,8 +8,9 @@ from typing import Literal
 
 from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.prediction import FOLLOW_UP
 from lm_eval_stance.core.settings_files import Name, Settings, read_yaml, validated
-from lm_eval_stance.prompts.schemes import Scheme, WrittenStep, build_scheme
+from lm_eval_stance.prompts.schemes import Scheme, Step, WrittenStep, build_scheme
 from lm_eval_stance.prompts.templates import (
     DATASET_PLACEHOLDERS,
     ROW_PLACEHOLDERS,
@@ -21,7 +22,7 @@ from lm_eval_stance.prompts.templates import (
 )
 
 DEFAULT_WORDING = Path(__file__).with_name("wording.yaml")
-_DEMONSTRATION = "demonstration"
+_DEMONSTRATION, _FOLLOW_UP = "demonstration", "follow_up"
 
 
 class WordingChanges(Settings):
@@ -44,6 +45,7 @@ class WordingFile(WordingChanges):
 class Wording:
     schemes: dict[str, Scheme]
     demonstration: str
+    follow_up: str
     subjects: dict[str, dict[str, str]]
     hypotheses: dict[str, dict[str, str]]  # for an NLI model, by the kind of target
     reply: str  # its premise for a post that has a parent
@@ -56,6 +58,13 @@ class Wording:
                 f"Unknown scheme {name!r}. Choose from {known}, each with or without _ll."
             )
         return self.schemes[name.removesuffix("_ll")]
+
+    def follow_up_of(self, scheme: Scheme) -> Step:
+        """The second question, which tells the model no more of a row than the scheme does."""
+        hidden = {"target", "context"}.difference(*(placeholders(s.template) for s in scheme))
+        lines = self.follow_up.split("\n")
+        kept = (line for line in lines if not hidden & placeholders(line) or "{reply}" in line)
+        return Step(FOLLOW_UP, "\n".join(kept), ("reply",))
 
     @property
     def own_schemes(self) -> list[str]:
@@ -97,7 +106,7 @@ def changed_wording(changes: WordingChanges) -> Wording:
         check_names(forms, f"subjects.{field}", {"one", "many"})
 
     texts = (ours.templates or {}) | (changes.templates or {})
-    check_names(texts, "templates", (), {*our_steps, _DEMONSTRATION})
+    check_names(texts, "templates", (), {*our_steps, _DEMONSTRATION, _FOLLOW_UP})
     own = changes.schemes or {}
     built = {
         name: _our_scheme(name, own.get(name, steps), texts, phrases)
@@ -106,7 +115,9 @@ def changed_wording(changes: WordingChanges) -> Wording:
     built |= {name: build_scheme(name, own[name], phrases) for name in own if name not in schemes}
     needed = {"statement", "target", "context", "answer"}
     shown = checked_template(f"templates.{_DEMONSTRATION}", texts[_DEMONSTRATION], phrases, needed)
-    return Wording(built, shown, subjects, *_hypotheses(ours, changes))
+    where, fields = f"templates.{_FOLLOW_UP}", {"statement", "target", "context"}
+    again = checked_template(where, texts[_FOLLOW_UP], phrases, ["reply"], fields)
+    return Wording(built, shown, again, subjects, *_hypotheses(ours, changes))
 
 
 def _our_scheme(
@@ -161,8 +172,10 @@ def wording_hash(wording: Wording) -> str:
     # Stored jobs and adapters hold a hash from before we had this subject.
     if subjects.get("question") == _default().subjects["question"]:
         del subjects["question"]
-    codebook = {"codebook": wording.codebook} if wording.codebook else {}
-    return content_hash({"templates": _templates(wording), "subjects": subjects} | codebook)
+    others = {"codebook": wording.codebook} if wording.codebook else {}
+    if wording.follow_up != _default().follow_up:  # and before we had this
+        others[_FOLLOW_UP] = wording.follow_up
+    return content_hash({"templates": _templates(wording), "subjects": subjects} | others)
 
 
 SCHEMES = tuple(_default().schemes)  # the paper's seven

@@ -58,6 +58,13 @@ templates:
   demonstration: |-
     {fields}
     stance: {answer}
+  # Asked after a reply that gives no plain verdict. It loses the line of any field that the
+  # scheme does not show.
+  follow_up: |-
+    You wrote this about the statement below: {reply}
+    Given that, which stance do you settle on? {answer_rule}
+    {fields}
+    stance:
 
 # A scheme's last step gives the answer. A study file's schemes have this same form.
 schemes:

@@ -20,13 +20,14 @@ MOST_TARGETS = 100
 def on_valid_answers(run: Run, metric: str) -> float | None:
     if run.answers is None:
         return run.scores[metric] if run.scores["valid_rate"] == 1 else None
-    counts = run.answers.counts
+    counts = run.answers.unaided.counts
     counts[:, NO_ANSWER] = 0
     return run.scorer.score(metric, counts) if counts.any() else None
 
 
 def mean_words(run: Run) -> float | None:
-    return float(run.answers.words.mean()) if run.answers and run.mode == "generated" else None
+    is_read = run.mode == "generated" and not run.submitted
+    return float(run.answers.words.mean()) if run.answers and is_read else None
 
 
 def adapter_table(report: Report, board: Board) -> Table:

@@ -2,15 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.demo import DEMO
 from lm_eval_stance.datasets.quick import QUICK_PARTS
+from lm_eval_stance.evaluation.training import domain_of
 from lm_eval_stance.prompts.wording import load_wording, wording_hash
-from lm_eval_stance.report.runs import Entry, Run
+from lm_eval_stance.report.runs import BASELINE, Entry, Run
+
+QUICK_SUITE = "The quick suite"
+GUEST = "zero-shot, and here only to stand beside its adapter"
+PART_OF_THE_SUITE = "trained on a dataset of the suite, and not scored on it"
 
 
 @dataclass(eq=False)
@@ -89,8 +94,11 @@ def make_boards(runs: Sequence[Run]) -> tuple[list[Board], list[str]]:
     for run in sorted(runs, key=lambda run: run.date, reverse=True):
         rows = _which_rows(run, (run.entry, run.limit) in limited)
         board = sorted_runs[rows, run.version, run.wording_hash]
-        newer = board.setdefault((run.entry, run.variant, _column(run)), run)
-        if newer is not run:
+        key = run.entry, run.variant, _column(run)
+        newer = board.setdefault(key, run)
+        if run.seed and all(run.seed != part.seed for part in newer.parts):
+            board[key] = replace(newer, seeds=[*newer.parts, run])
+        elif newer is not run:
             replaced.append(f"{run.source}: {run.dataset} {run.variant} is newer in {newer.source}")
 
     boards = []
@@ -98,8 +106,38 @@ def make_boards(runs: Sequence[Run]) -> tuple[list[Board], list[str]]:
         title = f"{rows}; task version {version}; {wording_name(wording)}"
         if any(run.scorer.silence_is_neutral for run in kept.values()):
             title += "; no answer counts as neutral"
-        boards.append(Board(title, _columns(list(kept.values()))))
+        zero_shot, in_domain = _tracks(list(kept.values()), is_quick=rows == QUICK_SUITE)
+        if zero_shot:
+            boards.append(Board(title + ("; zero-shot" if in_domain else ""), _columns(zero_shot)))
+        if in_domain:
+            boards.append(Board(f"{title}; in domain", _columns(in_domain)))
     return sorted(boards, key=lambda board: (-len(board.runs), board.title)), replaced
+
+
+def _tracks(runs: list[Run], *, is_quick: bool) -> tuple[list[Run], list[Run]]:
+    """The zero-shot runs, and those of each line that trained on a dataset which scores it.
+
+    A baseline is a yardstick for any model, so it stays with the first.
+    """
+    lines: dict[tuple[Entry, str], list[Run]] = defaultdict(list)
+    for run in runs:
+        lines[run.entry, run.variant].append(run)
+    zero_shot, in_domain = [], []
+    for own in lines.values():
+        trained = {domain_of(name) for run in own for name in run.training.trained_on or ()}
+        lacking = QUICK_PARTS.keys() - {run.dataset for run in own} if is_quick else ()
+        if own[0].kind == BASELINE:
+            zero_shot += own
+        elif trained.intersection(map(domain_of, lacking)):
+            in_domain += [replace(run, caveats=(*run.caveats, PART_OF_THE_SUITE)) for run in own]
+        elif any(run.training.track == "in-domain" for run in own):
+            in_domain += own
+        else:
+            zero_shot += own
+    bases = {(run.entry.base, run.variant, _column(run)) for run in in_domain}
+    guests = (run for run in zero_shot if (run.entry, run.variant, _column(run)) in bases)
+    in_domain += [replace(run, caveats=(GUEST,), is_guest=True) for run in guests]
+    return zero_shot, in_domain
 
 
 def wording_name(its_hash: str) -> str:
@@ -111,7 +149,7 @@ def _which_rows(run: Run, limit_cut_others: bool) -> str:
     if run.chosen_rows and run.rows < run.all_rows:
         return f"Rows chosen with --samples ({run.chosen_rows.removesuffix('.json')[-12:]})"
     if run.dataset in QUICK_PARTS and run.rows == run.all_rows:
-        return "The quick suite"
+        return QUICK_SUITE
     # A dataset smaller than the limit stays with the rest of its sweep.
     if run.limit is None or not limit_cut_others:
         return "All rows"

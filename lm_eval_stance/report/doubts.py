@@ -20,7 +20,7 @@ MEANINGS = {
 def doubts(run: Run) -> list[str]:
     if run.kind == BASELINE:  # which is meant to be simple
         return []
-    valid, swapped = run.scores["valid_rate"], run.probes.get(TARGET)
+    valid, swapped = run.answered, run.probes.get(TARGET)
     found = {
         MOSTLY_UNREADABLE: valid < 0.5,
         MANY_UNREADABLE: 0.5 <= valid < 0.9,

@@ -12,7 +12,7 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import escape_markdown, guard_formula, printable
 from lm_eval_stance.core.files import check_writable_folder, replacing, writing
 from lm_eval_stance.core.metrics import METRICS
-from lm_eval_stance.report import analyses
+from lm_eval_stance.report import analyses, submission
 from lm_eval_stance.report.boards import Board
 from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.contents import board_tables, shared_tables
@@ -56,7 +56,7 @@ def as_latex(report: Report) -> str:
 
 def as_csv(report: Report) -> str:
     """One row a run or reference, with the figures in full."""
-    rows = [_csv_row(report, board, run) for board in report.boards for run in board.runs]
+    rows = [_csv_row(report, board, run) for board, run in report.runs]
     for board in report.boards:
         references = (run for line in board.references for run in line.runs.values())
         rows += [_csv_row(report, board, run) for run in references]
@@ -74,15 +74,26 @@ def as_page(report: Report) -> str:
     return render_page(report)
 
 
-_FORMATS = {".html": as_page, ".md": as_markdown, ".tex": as_latex, ".csv": as_csv}
+def as_submission(report: Report) -> str:
+    return submission.submission_text(part for _, run in report.runs for part in run.parts)
+
+
+_FORMATS = {
+    ".json": as_submission,
+    ".html": as_page,
+    ".md": as_markdown,
+    ".tex": as_latex,
+    ".csv": as_csv,
+}
 
 
 # How each format's file starts, by which an earlier report is told from someone's work.
 _OURS = {
+    ".json": rb'\{"stance_submission": ',
     ".html": rb'(?is)<!doctype html>.*?<title>Stance[^<]*</title>.*id="data"',
     ".md": rb"(?s)## (Findings|.*?; task version ).*\| +macro-F1",
     ".tex": rb"\\begin\{table\}\s+\\centering\\small\s+\\caption\{[^\n]*; task version ",
-    ".csv": rb"board,entry,model,adapter,dataset,scheme,[^\n]*,(tokens|wording_hash)\r?\n",
+    ".csv": rb"board,entry,model,adapter,dataset,scheme,[^\n]*,(tokens|wording_hash|seeds)\r?\n",
 }
 _OUR_FIGURE = rb"(?s).*stance report"
 
@@ -167,4 +178,9 @@ def _csv_row(report: Report, board: Board, run: Run) -> dict[str, object]:
         "seconds": run.timing and run.timing.seconds,
         "hardware": run.timing and run.timing.hardware,
         "tokens": run.tokens,
+        "track": "" if run.fitted_on else run.training.track,
+        "training_data": "" if run.fitted_on else run.training.training_data,
+        "follow_up_rows": run.follow_up_rows,
+        "recomputed": bool(run.answers),
+        "seeds": len(run.parts),
     }

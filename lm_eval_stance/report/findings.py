@@ -14,6 +14,7 @@ from lm_eval_stance.report.runs import BASELINE, Run
 from lm_eval_stance.report.tables import p_value
 
 _MOST_NAMED = 3
+_NO_SAMPLES = "No samples were read, so the score was not recomputed, and has no paired tests"
 # The first line beside a baseline, by where the baseline stands.
 _VERBS = {
     "behind": "beats",
@@ -141,7 +142,7 @@ def _about_rows(board: Board) -> list[str]:
 def _about_runs(board: Board) -> list[str]:
     named: dict[str, list[Run]] = defaultdict(list)
     for run in board.runs:
-        for caveat in run.caveats:
+        for caveat in () if run.is_guest else run.caveats:
             named[f"Not ranked ({caveat})"].append(run)
     for line in board.lines:
         if not line.over(board.averaged):
@@ -152,7 +153,7 @@ def _about_runs(board: Board) -> list[str]:
             for doubt in doubts(run):
                 named[MEANINGS[doubt]].append(run)
             if not run.answers:
-                named["No samples were read, so there are no paired tests or errors"].append(run)
+                named[_NO_SAMPLES].append(run)
 
     def name(run: Run) -> str:
         return f"{run.name} on {run.dataset}" if len(board.columns) > 1 else run.name

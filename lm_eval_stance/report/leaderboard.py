@@ -1,11 +1,12 @@
 """A board as a ranked table, and its scores on each dataset."""
 
 from collections import Counter
-from statistics import fmean
+from statistics import fmean, stdev
 
-from lm_eval_stance.report.boards import Board, Line
+from lm_eval_stance.report.boards import PART_OF_THE_SUITE, Board, Line
 from lm_eval_stance.report.build import Report
 from lm_eval_stance.report.doubts import doubts
+from lm_eval_stance.report.runs import BASELINE
 from lm_eval_stance.report.tables import (
     MISSING,
     NO_SAMPLES,
@@ -31,6 +32,11 @@ def leaderboard(report: Report, board: Board) -> Table:
         notes.append(NO_SAMPLES)
     if (tests := len(report.comparisons[board])) > 1:
         notes.append(f"p is corrected for this board's {tests:,} tests, by Holm's method.")
+    if board is report.boards[0]:
+        notes.append(
+            "A model counts as zero-shot unless its record or its user says that it trained on the "
+            "dataset. Public datasets may be in any model's pre-training."
+        )
     if board.references:
         fitted = {c: run.fitted_on for c, run in board.references[0].runs.items()}
         sources = (f"{c}, {fitted.get(c, 'none (no samples)')}" for c in board.columns)
@@ -65,7 +71,7 @@ def ranks(board: Board) -> dict[Line, str]:
 
 def _row(report: Report, board: Board, line: Line, rank: str) -> list[str]:
     runs, mean, against = line.over(board.averaged), MISSING, ""
-    if runs:
+    if runs and PART_OF_THE_SUITE not in runs[0].caveats:
         mean = starred(interval(report.resampler.estimate(runs)), runs)
     if board.ranked and line is not board.ranked[0] and (rank or (runs and line.is_reference)):
         against = verdict(report.comparisons[board].against_first(line))
@@ -78,6 +84,16 @@ def _notes(line: Line) -> str:
         return "reference"
     runs = line.runs.values()
     notes = [note for run in runs for note in (*run.caveats, *doubts(run), *run.remarks)]
+    if not all(run.answers for run in runs):
+        notes.append("not recomputed, for want of answers")
+    for run in (each for each in runs if each.seeds):
+        scores, where = [each.scores["macro_f1"] for each in run.seeds], f" on {run.dataset}"
+        spread = f"SD {stdev(scores):.3f}, {min(scores):.3f} to {max(scores):.3f}"
+        notes.append(f"mean of {len(scores)} seeds{where if len(runs) > 1 else ''} ({spread})")
+    if names := line.first.kind != BASELINE and line.first.training.trained_on:
+        notes.append(f"trained on {', '.join(names)}")
+    if asked := sum(run.follow_up_rows for run in runs):
+        notes.append(f"{asked:,} rows asked again")
     if shortened := sum(run.shortened_rows for run in runs):
         notes.append(f"{shortened:,} rows shortened")
     gaps = sum((Counter(run.gaps) for run in runs), Counter[str]())

@@ -103,9 +103,14 @@ def _details(report: Report, run: Run) -> dict[str, Any]:
     tables = [
         Table("Scores, with 95% intervals", ["rows", *METRICS], [[f"{run.rows:,}", *scores]], notes)
     ]
-    details = {"name": run.name, "mode": run.mode, "caveats": "; ".join(run.caveats)}
+    details: dict[str, Any] = {
+        "name": run.name,
+        "mode": run.mode,
+        "caveats": "; ".join(run.caveats),
+    }
     if answers := run.answers:
-        tables += [analyses.confusion_table(answers), analyses.target_table(answers, run.scorer)]
-        details |= {"errors": _base64(answers.errors)}
-    wrong = int((answers.labels != answers.rows.gold).sum()) if answers else None
-    return details | {"error_count": wrong, "tables": list(map(asdict, tables))}
+        tables.append(analyses.confusion_table(answers))
+    if answers and not run.submitted:  # which has no text
+        tables.append(analyses.target_table(answers, run.scorer))
+        details |= {"errors": _base64(answers.errors), "error_count": int((~answers.right).sum())}
+    return {"error_count": None} | details | {"tables": list(map(asdict, tables))}

@@ -18,7 +18,7 @@ _NOT_RUN = "not run"
 
 
 def paper_table(report: Report) -> Table:
-    """Empty unless a model wrote answers on semeval under one of the paper's schemes."""
+    """Empty unless a model wrote answers on semeval under the paper's schemes and protocol."""
     rows = _our_rows(report)
     if rows:
         published = yaml.safe_load(Path(__file__).with_name("paper.yaml").read_bytes())
@@ -38,7 +38,7 @@ def _our_rows(report: Report) -> list[list[str]]:
     by_model: dict[tuple[str, str], dict[str, Run]] = defaultdict(dict)
     for number, board in enumerate(report.boards, 1):
         for run in board.columns.get("semeval", ()):
-            if run.mode == "generated" and run.scheme in SCHEMES:
+            if run.variant in SCHEMES and run.is_as_in_the_paper and not run.is_guest:
                 share = "all" if run.rows == run.all_rows else "only"
                 source = f"ours, {share} {run.rows:,} rows"
                 source += f" (board {number})" if report.boards[1:] else ""

@@ -30,7 +30,7 @@ def reference_lines(board: Board) -> list[Line]:
 
 def _references(same_rows: Sequence[Run], rows: Rows | None) -> dict[str, Reference]:
     stored = next((run.references for run in same_rows if run.references), {})
-    if stored or not rows:
+    if stored or not rows or all(run.submitted or not run.answers for run in same_rows):
         return stored
     found = references(rows.rows, rows.rows, None)  # a result of release 0.6 or earlier has none
     return {name: replace(each, fitted_on=FROM_SAMPLES) for name, each in found.items()}

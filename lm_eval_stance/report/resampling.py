@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from statistics import fmean
 from typing import Literal, Self
 
@@ -75,11 +76,15 @@ class Resampler:
             runs, answers = zip(*sampled[start : start + _RUNS_AT_ONCE], strict=True)
             seed = zlib.crc32(runs[0].data_hash.encode())
             self._draws |= zip(runs, _draw(answers, runs[0].scorer, seed), strict=True)
+            if any(np.any(each.asked_again) for each in answers):
+                unaided = _draw([each.unaided for each in answers], runs[0].scorer, seed)
+                for run, draws in zip(runs, unaided, strict=True):
+                    self._draws[run].resampled["valid_rate"] = draws.resampled["valid_rate"]
 
     def estimate(self, runs: Sequence[Run], metric: str = "macro_f1") -> Estimate:
         """The mean of the runs' scores, with its 95% interval."""
         value = fmean(run.scores[metric] for run in runs)
-        if all(run in self._draws for run in runs):
+        if self._has_all(runs):
             return _percentiles(value, self._resampled(runs, metric))
         errors = [error for run in runs if (error := run.standard_errors[metric]) is not None]
         if len(errors) < len(runs) or len({run.data_hash for run in runs}) < len(runs):
@@ -88,19 +93,24 @@ class Resampler:
 
     def compare(self, first: Sequence[Run], second: Sequence[Run]) -> Comparison | None:
         """Mean macro-F1, first less second, by a test that swaps their answers on some posts."""
-        if not all(run in self._draws for run in (*first, *second)):
+        if not self._has_all([*first, *second]):
             return None
         observed, swapped = 0.0, np.zeros(DRAWS)
         for one, other in zip(first, second, strict=True):
-            a, b = self._draws[one], self._draws[other]
-            f1, moved = partial(one.scorer.scores, "macro_f1"), a.halves - b.halves
-            observed += float(f1(a.total) - f1(b.total)) / len(first)
-            swapped += (f1(a.total - moved) - f1(b.total + moved)) / len(first)
+            pairs = list(product(one.parts, other.parts))
+            for a, b in ((self._draws[x], self._draws[y]) for x, y in pairs):
+                f1, moved = partial(one.scorer.scores, "macro_f1"), a.halves - b.halves
+                observed += float(f1(a.total) - f1(b.total)) / len(first) / len(pairs)
+                swapped += (f1(a.total - moved) - f1(b.total + moved)) / len(first) / len(pairs)
         differences = self._resampled(first, "macro_f1") - self._resampled(second, "macro_f1")
         return Comparison(_percentiles(observed, differences), _p_value(observed, swapped))
 
+    def _has_all(self, runs: Sequence[Run]) -> bool:
+        return all(part in self._draws for run in runs for part in run.parts)
+
     def _resampled(self, runs: Sequence[Run], metric: str) -> Scores:
-        return np.asarray(np.mean([self._draws[run].resampled[metric] for run in runs], axis=0))
+        by_run = [[self._draws[part].resampled[metric] for part in run.parts] for run in runs]
+        return np.asarray(np.mean([np.mean(each, axis=0) for each in by_run], axis=0))
 
 
 def _draw(answers: Sequence[Answers], scorer: Scorer, seed: int) -> list[_Draws]:

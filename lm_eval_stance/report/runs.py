@@ -3,18 +3,19 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lm_eval_stance.core.metrics import Counts, Scorer
+from lm_eval_stance.core.metrics import METRICS, Counts, Scorer
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.evaluation.probes import ProbeResult
 from lm_eval_stance.evaluation.references import Reference
 from lm_eval_stance.evaluation.timing import Timing
+from lm_eval_stance.evaluation.training import Training
 from lm_eval_stance.predictors import answer_file, baselines, classifier, nli
 from lm_eval_stance.prompts.wording import SCHEMES
 
@@ -25,6 +26,7 @@ PLACES: dict[Stance | None, int] = {stance: at for at, stance in enumerate((*STA
 MODES = {"generated": "", "likelihood": "_ll", "calibrated": "_ll calibrated", "direct": ""}
 PROMPTED, BASELINE, NLI = "prompted model", "baseline", "NLI model"
 CLASSIFIER, FILE = "stance classifier", "answers from a file"
+MISSTATED = "its file states other scores than its answers give"
 _KINDS = {
     nli.SCHEME: NLI,
     classifier.SCHEME: CLASSIFIER,
@@ -52,16 +54,25 @@ class Rows:
     """The rows that some runs share, sorted by id."""
 
     rows: list[Row]
-    gold: Integers
-    posts: Integers  # equal for rows with the same post
 
     @classmethod
     def of(cls, rows: list[Row]) -> Self:
-        rows = sorted(rows, key=lambda row: row.id)
+        return cls(sorted(rows, key=lambda row: row.id))
+
+    @cached_property
+    def gold(self) -> Integers:
+        return np.array([STANCES.index(row.label) for row in self.rows], np.int32)
+
+    @cached_property
+    def posts(self) -> Integers:
+        """Equal for rows with the same post."""
         numbers: dict[str, int] = {}
-        posts = [numbers.setdefault(post_key(row.text), len(numbers)) for row in rows]
-        gold = [STANCES.index(row.label) for row in rows]
-        return cls(rows, np.array(gold, np.int32), np.array(posts, np.int32))
+        posts = [numbers.setdefault(post_key(row.text), len(numbers)) for row in self.rows]
+        return np.array(posts, np.int32)
+
+    def matches(self, other: "Rows") -> bool:
+        """Whether they have the same ids and gold stances."""
+        return [(r.id, r.label) for r in self.rows] == [(r.id, r.label) for r in other.rows]
 
     @cached_property
     def targets(self) -> tuple[list[str], Integers]:
@@ -87,6 +98,16 @@ class Answers:
     words: Integers
     other_words: Integers  # that name no stance
     errors: bytes  # some wrong rows in full, as gzipped JSON Lines
+    asked_again: NDArray[np.bool_] | bool = False
+
+    @property
+    def unaided(self) -> Self:
+        """As they would be with no second question, which is what `valid_rate` counts."""
+        return replace(self, labels=np.where(self.asked_again, NO_ANSWER, self.labels))
+
+    def scores(self, scorer: Scorer) -> dict[str, float]:
+        found = {metric: scorer.score(metric, self.counts) for metric in METRICS}
+        return found | {"valid_rate": scorer.score("valid_rate", self.unaided.counts)}
 
     @property
     def counts(self) -> Counts:
@@ -94,7 +115,7 @@ class Answers:
 
     @property
     def valid(self) -> NDArray[np.bool_]:
-        return self.labels < NO_ANSWER
+        return self.unaided.labels < NO_ANSWER
 
     @property
     def right(self) -> NDArray[np.bool_]:
@@ -118,7 +139,15 @@ class Run:
     data_hash: str
     wording_hash: str
     caveats: tuple[str, ...] = ()  # why it cannot be ranked
+    training: Training = field(default_factory=Training)
+    is_as_in_the_paper: bool = False  # with its 50 tokens and single question
+    unusual_shots: str = ""  # how its demonstrations were shown, if not as usual
+    seed: str | None = None  # of a run that sampled its answers
+    seeds: list["Run"] = field(default_factory=list)  # the sampled runs that this is the mean of
+    is_guest: bool = False  # on another track's board, to stand beside its adapter
     shortened_rows: int = 0
+    follow_up_rows: int = 0
+    unreadable_rows: int = 0
     scheme_hash: str | None = None  # of a user's own scheme
     # Macro-F1 and its standard error.
     by_language: dict[str, tuple[float, float | str]] = field(default_factory=dict)
@@ -131,13 +160,35 @@ class Run:
     date: float = 0
     source: Path = Path()
     samples_file: Path = Path()
+    filter: str = ""  # under which its files hold it
+    result: dict[str, Any] = field(default_factory=dict, repr=False)  # its part of its results file
+    submitted: dict[str, Any] | None = field(default=None, repr=False)  # its rows in a submission
     fitted_on: str = ""  # for a reference, which the report ran itself
     label: str = ""  # of its entry
     answers: Answers | None = field(default=None, repr=False)
 
     @property
     def variant(self) -> str:
-        return self.scheme + MODES[self.mode]
+        shots = f" ({self.unusual_shots})" if self.unusual_shots else ""
+        return self.scheme + MODES[self.mode] + shots
+
+    @property
+    def parts(self) -> list["Run"]:
+        """The runs that were really made: itself, or one for each seed."""
+        return self.seeds or [self]
+
+    @property
+    def answered(self) -> float:
+        """The share of rows that got a stance, at the first question or the second."""
+        if not self.follow_up_rows:
+            return self.scores["valid_rate"]
+        return 1 - self.unreadable_rows / self.rows
+
+    def rescore(self, found: dict[str, float]) -> None:
+        """Takes the scores that its answers give, and is unranked if it stated others."""
+        if any(abs(self.scores[metric] - found[metric]) > 1e-9 for metric in found):
+            self.scores = self.scores | found
+            self.caveats = tuple(dict.fromkeys([*self.caveats, MISSTATED]))
 
     @property
     def kind(self) -> str:
@@ -151,4 +202,4 @@ class Run:
     @property
     def variant_order(self) -> tuple[int, int, str]:
         known = [*SCHEMES, self.scheme]
-        return list(MODES).index(self.mode), known.index(self.scheme), self.scheme
+        return list(MODES).index(self.mode), known.index(self.scheme), self.variant

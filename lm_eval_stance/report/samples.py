@@ -1,6 +1,5 @@
 """Reads a run's samples file, keeping a few numbers a row and some errors in full."""
 
-import math
 import zlib
 from functools import lru_cache
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.prompts.answers.words import is_stance_word
@@ -33,6 +31,7 @@ class _Step(msgspec.Struct, gc=False):
 class _Record(msgspec.Struct, gc=False):
     label: Stance | None
     steps: list[_Step]
+    asked_again: bool = False
 
 
 _decode_sample = msgspec.json.Decoder(_Sample).decode
@@ -40,40 +39,29 @@ _decode_record = msgspec.json.Decoder(_Record).decode
 _is_stance_word = lru_cache(maxsize=200_000)(is_stance_word)
 
 
-def read_answers(run: Run, shared: Rows | None, error_bytes: int) -> Answers:
-    """`shared` are the rows that it should have. Raises ValueError if the file is not whole."""
-    wanted = "calibrated" if run.mode == "calibrated" else "stance"
+def read_answers(run: Run, error_bytes: int) -> Answers:
+    """Raises ValueError if the file is not whole."""
     errors, docs, numbers = _Errors(error_bytes), [], []
     with run.samples_file.open("rb", buffering=1 << 20) as file:
         for line in file:
             try:
                 sample = _decode_sample(line)
-                if sample.filter != wanted:
+                if sample.filter != run.filter:
                     continue
                 record = _decode_record(sample.filtered_resps[0])
-                words = record.steps[-1].output.split() if record.steps else []
+                words = record.steps[-1 - record.asked_again].output.split() if record.steps else []
             except (msgspec.DecodeError, IndexError):
                 raise ValueError("a line is cut short, or is not a stance sample") from None
             others = len(words) - sum(map(_is_stance_word, words))
             docs.append(sample.doc)
-            numbers.append((PLACES[record.label], len(words), others))
+            numbers.append((PLACES[record.label], len(words), others, record.asked_again))
             if record.label != sample.doc.label:
                 errors.add(sample)
-    if len(docs) != run.rows:
-        raise ValueError(f"it has {len(docs):,} of {run.rows:,} rows")
-
+    if not docs:
+        raise ValueError(f"it has 0 of {run.rows:,} rows")
     order = sorted(range(len(docs)), key=lambda place: docs[place].id)
-    rows = shared or Rows.of(docs)
-    if [docs[place].id for place in order] != [row.id for row in rows.rows]:
-        raise ValueError("its rows are not those of other runs with the same settings")
-    labels, lengths, other_words = np.array(numbers, np.int32)[order].T
-    answers = Answers(rows, labels, lengths, other_words, errors.finish())
-    for metric in METRICS:
-        if not math.isclose(
-            run.scorer.score(metric, answers.counts), run.scores[metric], abs_tol=1e-9
-        ):
-            raise ValueError(f"its rows do not give the {metric} of {run.source.name}")
-    return answers
+    labels, lengths, other_words, again = np.array(numbers, np.int32)[order].T
+    return Answers(Rows.of(docs), labels, lengths, other_words, errors.finish(), again.astype(bool))
 
 
 def readable(text: str) -> str:

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_covid_coda_ll
 tag: [stance_covid_ll, stance_ll]
-dataset_name: covid
+stance_dataset: covid
 scheme: coda

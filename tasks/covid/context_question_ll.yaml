@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_covid_context_question_ll
 tag: [stance_covid_ll, stance_ll]
-dataset_name: covid
+stance_dataset: covid
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_covid_cot
 tag: [stance_covid, stance]
-dataset_name: covid
+stance_dataset: covid
 scheme: cot

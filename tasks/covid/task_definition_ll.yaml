@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_covid_task_definition_ll
 tag: [stance_covid_ll, stance_ll]
-dataset_name: covid
+stance_dataset: covid
 scheme: task_definition
-output_type: loglikelihood
-generation_kwargs: null

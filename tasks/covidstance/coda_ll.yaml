@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_covidstance_coda_ll
 tag: [stance_covidstance_ll]
-dataset_name: covidstance
+stance_dataset: covidstance
 scheme: coda

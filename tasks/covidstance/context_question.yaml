@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_covidstance_context_question
 tag: [stance_covidstance]
-dataset_name: covidstance
+stance_dataset: covidstance
 scheme: context_question

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_covidstance_context_question_ll
 tag: [stance_covidstance_ll]
-dataset_name: covidstance
+stance_dataset: covidstance
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

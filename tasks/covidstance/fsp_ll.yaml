@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_covidstance_fsp_ll
 tag: [stance_covidstance_ll]
-dataset_name: covidstance
+stance_dataset: covidstance
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

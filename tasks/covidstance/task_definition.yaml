@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_covidstance_task_definition
 tag: [stance_covidstance]
-dataset_name: covidstance
+stance_dataset: covidstance
 scheme: task_definition

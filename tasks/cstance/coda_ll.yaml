@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_cstance_coda_ll
 tag: [stance_cstance_ll]
-dataset_name: cstance
+stance_dataset: cstance
 scheme: coda

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_cstance_context_question_ll
 tag: [stance_cstance_ll]
-dataset_name: cstance
+stance_dataset: cstance
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

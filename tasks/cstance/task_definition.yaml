@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_cstance_task_definition
 tag: [stance_cstance]
-dataset_name: cstance
+stance_dataset: cstance
 scheme: task_definition

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_custom_coda_ll
 tag: [stance_custom_ll]
-dataset_name: custom
+stance_dataset: custom
 scheme: coda

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_custom_context_question_ll
 tag: [stance_custom_ll]
-dataset_name: custom
+stance_dataset: custom
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

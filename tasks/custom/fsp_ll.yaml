@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_custom_fsp_ll
 tag: [stance_custom_ll]
-dataset_name: custom
+stance_dataset: custom
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_custom_task_definition
 tag: [stance_custom]
-dataset_name: custom
+stance_dataset: custom
 scheme: task_definition

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_demo_context_analyze_ll
 tag: [stance_demo_ll]
-dataset_name: demo
+stance_dataset: demo
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

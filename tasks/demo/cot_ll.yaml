@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_demo_cot_ll
 tag: [stance_demo_ll]
-dataset_name: demo
+stance_dataset: demo
 scheme: cot

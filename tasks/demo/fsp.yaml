@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_demo_fsp
 tag: [stance_demo]
-dataset_name: demo
+stance_dataset: demo
 scheme: fsp

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_election_coda_ll
 tag: [stance_election_ll, stance_ll]
-dataset_name: election
+stance_dataset: election
 scheme: coda

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_election_context_analyze_ll
 tag: [stance_election_ll, stance_ll]
-dataset_name: election
+stance_dataset: election
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

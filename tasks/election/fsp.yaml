@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_election_fsp
 tag: [stance_election, stance]
-dataset_name: election
+stance_dataset: election
 scheme: fsp

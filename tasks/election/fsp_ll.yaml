@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_election_fsp_ll
 tag: [stance_election_ll, stance_ll]
-dataset_name: election
+stance_dataset: election
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_election_task_only
 tag: [stance_election, stance]
-dataset_name: election
+stance_dataset: election
 scheme: task_only

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_gwsd_coda_ll
 tag: [stance_gwsd_ll]
-dataset_name: gwsd
+stance_dataset: gwsd
 scheme: coda

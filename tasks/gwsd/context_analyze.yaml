@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_gwsd_context_analyze
 tag: [stance_gwsd]
-dataset_name: gwsd
+stance_dataset: gwsd
 scheme: context_analyze

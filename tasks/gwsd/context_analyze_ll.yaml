@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_gwsd_context_analyze_ll
 tag: [stance_gwsd_ll]
-dataset_name: gwsd
+stance_dataset: gwsd
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_gwsd_context_question_ll
 tag: [stance_gwsd_ll]
-dataset_name: gwsd
+stance_dataset: gwsd
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_gwsd_cot_ll
 tag: [stance_gwsd_ll]
-dataset_name: gwsd
+stance_dataset: gwsd
 scheme: cot

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_gwsd_task_definition_ll
 tag: [stance_gwsd_ll]
-dataset_name: gwsd
+stance_dataset: gwsd
 scheme: task_definition
-output_type: loglikelihood
-generation_kwargs: null

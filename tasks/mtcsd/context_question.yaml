@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_mtcsd_context_question
 tag: [stance_mtcsd]
-dataset_name: mtcsd
+stance_dataset: mtcsd
 scheme: context_question

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_mtcsd_cot_ll
 tag: [stance_mtcsd_ll]
-dataset_name: mtcsd
+stance_dataset: mtcsd
 scheme: cot

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_mtcsd_fsp_ll
 tag: [stance_mtcsd_ll]
-dataset_name: mtcsd
+stance_dataset: mtcsd
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_mtcsd_task_definition_ll
 tag: [stance_mtcsd_ll]
-dataset_name: mtcsd
+stance_dataset: mtcsd
 scheme: task_definition
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_mtcsd_task_only_ll
 tag: [stance_mtcsd_ll]
-dataset_name: mtcsd
+stance_dataset: mtcsd
 scheme: task_only
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_perspectrum_context_question
 tag: [stance_perspectrum]
-dataset_name: perspectrum
+stance_dataset: perspectrum
 scheme: context_question

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_perspectrum_context_question_ll
 tag: [stance_perspectrum_ll]
-dataset_name: perspectrum
+stance_dataset: perspectrum
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

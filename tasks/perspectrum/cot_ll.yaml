@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_perspectrum_cot_ll
 tag: [stance_perspectrum_ll]
-dataset_name: perspectrum
+stance_dataset: perspectrum
 scheme: cot

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_perspectrum_fsp_ll
 tag: [stance_perspectrum_ll]
-dataset_name: perspectrum
+stance_dataset: perspectrum
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_perspectrum_task_definition_ll
 tag: [stance_perspectrum_ll]
-dataset_name: perspectrum
+stance_dataset: perspectrum
 scheme: task_definition
-output_type: loglikelihood
-generation_kwargs: null

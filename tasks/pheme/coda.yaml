@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_pheme_coda
 tag: [stance_pheme, stance]
-dataset_name: pheme
+stance_dataset: pheme
 scheme: coda

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_pheme_fsp
 tag: [stance_pheme, stance]
-dataset_name: pheme
+stance_dataset: pheme
 scheme: fsp

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_pheme_fsp_ll
 tag: [stance_pheme_ll, stance_ll]
-dataset_name: pheme
+stance_dataset: pheme
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

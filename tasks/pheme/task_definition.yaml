@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_pheme_task_definition
 tag: [stance_pheme, stance]
-dataset_name: pheme
+stance_dataset: pheme
 scheme: task_definition

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_pstance_cot_ll
 tag: [stance_pstance_ll]
-dataset_name: pstance
+stance_dataset: pstance
 scheme: cot

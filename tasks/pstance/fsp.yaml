@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_pstance_fsp
 tag: [stance_pstance]
-dataset_name: pstance
+stance_dataset: pstance
 scheme: fsp

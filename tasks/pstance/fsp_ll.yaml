@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_pstance_fsp_ll
 tag: [stance_pstance_ll]
-dataset_name: pstance
+stance_dataset: pstance
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_pstance_task_definition
 tag: [stance_pstance]
-dataset_name: pstance
+stance_dataset: pstance
 scheme: task_definition

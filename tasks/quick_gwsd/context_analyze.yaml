@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_quick_gwsd
 tag: []
-dataset_name: quick_gwsd
+stance_dataset: quick_gwsd
 scheme: context_analyze

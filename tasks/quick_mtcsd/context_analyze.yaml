@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_quick_mtcsd
 tag: []
-dataset_name: quick_mtcsd
+stance_dataset: quick_mtcsd
 scheme: context_analyze

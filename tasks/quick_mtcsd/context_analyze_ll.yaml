@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_quick_mtcsd_ll
 tag: []
-dataset_name: quick_mtcsd
+stance_dataset: quick_mtcsd
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_quick_perspectrum
 tag: []
-dataset_name: quick_perspectrum
+stance_dataset: quick_perspectrum
 scheme: context_analyze

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_quick_perspectrum_ll
 tag: []
-dataset_name: quick_perspectrum
+stance_dataset: quick_perspectrum
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

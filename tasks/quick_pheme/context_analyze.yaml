@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_quick_pheme
 tag: []
-dataset_name: quick_pheme
+stance_dataset: quick_pheme
 scheme: context_analyze

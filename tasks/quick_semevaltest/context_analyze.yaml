@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_quick_semevaltest
 tag: []
-dataset_name: quick_semevaltest
+stance_dataset: quick_semevaltest
 scheme: context_analyze

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_quick_semevaltest_ll
 tag: []
-dataset_name: quick_semevaltest
+stance_dataset: quick_semevaltest
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_quick_vast
 tag: []
-dataset_name: quick_vast
+stance_dataset: quick_vast
 scheme: context_analyze

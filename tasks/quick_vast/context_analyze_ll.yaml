@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_quick_vast_ll
 tag: []
-dataset_name: quick_vast
+stance_dataset: quick_vast
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

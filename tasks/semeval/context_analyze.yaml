@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_semeval_context_analyze
 tag: [stance_semeval, stance]
-dataset_name: semeval
+stance_dataset: semeval
 scheme: context_analyze

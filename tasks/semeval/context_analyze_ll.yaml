@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_semeval_context_analyze_ll
 tag: [stance_semeval_ll, stance_ll]
-dataset_name: semeval
+stance_dataset: semeval
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

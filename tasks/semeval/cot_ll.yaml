@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_semeval_cot_ll
 tag: [stance_semeval_ll, stance_ll]
-dataset_name: semeval
+stance_dataset: semeval
 scheme: cot

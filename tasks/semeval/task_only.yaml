@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_semeval_task_only
 tag: [stance_semeval, stance]
-dataset_name: semeval
+stance_dataset: semeval
 scheme: task_only

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_semevaltest_context_analyze_ll
 tag: [stance_semevaltest_ll]
-dataset_name: semevaltest
+stance_dataset: semevaltest
 scheme: context_analyze
-output_type: loglikelihood
-generation_kwargs: null

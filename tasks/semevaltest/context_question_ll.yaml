@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_semevaltest_context_question_ll
 tag: [stance_semevaltest_ll]
-dataset_name: semevaltest
+stance_dataset: semevaltest
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

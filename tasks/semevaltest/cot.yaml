@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_semevaltest_cot
 tag: [stance_semevaltest]
-dataset_name: semevaltest
+stance_dataset: semevaltest
 scheme: cot

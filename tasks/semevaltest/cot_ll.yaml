@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_semevaltest_cot_ll
 tag: [stance_semevaltest_ll]
-dataset_name: semevaltest
+stance_dataset: semevaltest
 scheme: cot

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_semevaltest_fsp_ll
 tag: [stance_semevaltest_ll]
-dataset_name: semevaltest
+stance_dataset: semevaltest
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

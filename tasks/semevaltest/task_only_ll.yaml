@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_semevaltest_task_only_ll
 tag: [stance_semevaltest_ll]
-dataset_name: semevaltest
+stance_dataset: semevaltest
 scheme: task_only
-output_type: loglikelihood
-generation_kwargs: null

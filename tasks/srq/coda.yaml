@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_srq_coda
 tag: [stance_srq, stance]
-dataset_name: srq
+stance_dataset: srq
 scheme: coda

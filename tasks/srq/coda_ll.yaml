@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_srq_coda_ll
 tag: [stance_srq_ll, stance_ll]
-dataset_name: srq
+stance_dataset: srq
 scheme: coda

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_srq_context_question_ll
 tag: [stance_srq_ll, stance_ll]
-dataset_name: srq
+stance_dataset: srq
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

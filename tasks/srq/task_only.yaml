@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_srq_task_only
 tag: [stance_srq, stance]
-dataset_name: srq
+stance_dataset: srq
 scheme: task_only

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_vast_coda_ll
 tag: [stance_vast_ll]
-dataset_name: vast
+stance_dataset: vast
 scheme: coda

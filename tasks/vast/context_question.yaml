@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_vast_context_question
 tag: [stance_vast]
-dataset_name: vast
+stance_dataset: vast
 scheme: context_question

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_vast_task_definition
 tag: [stance_vast]
-dataset_name: vast
+stance_dataset: vast
 scheme: task_definition

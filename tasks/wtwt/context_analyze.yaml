@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_wtwt_context_analyze
 tag: [stance_wtwt, stance]
-dataset_name: wtwt
+stance_dataset: wtwt
 scheme: context_analyze

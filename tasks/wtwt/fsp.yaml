@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_wtwt_fsp
 tag: [stance_wtwt, stance]
-dataset_name: wtwt
+stance_dataset: wtwt
 scheme: fsp

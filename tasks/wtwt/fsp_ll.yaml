@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_wtwt_fsp_ll
 tag: [stance_wtwt_ll, stance_ll]
-dataset_name: wtwt
+stance_dataset: wtwt
 scheme: fsp
-output_type: loglikelihood
-generation_kwargs: null

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_wtwt_task_only
 tag: [stance_wtwt, stance]
-dataset_name: wtwt
+stance_dataset: wtwt
 scheme: task_only

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_xstance_coda
 tag: [stance_xstance]
-dataset_name: xstance
+stance_dataset: xstance
 scheme: coda

@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_xstance_context_analyze
 tag: [stance_xstance]
-dataset_name: xstance
+stance_dataset: xstance
 scheme: context_analyze

@@ -2,7 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_xstance_context_question_ll
 tag: [stance_xstance_ll]
-dataset_name: xstance
+stance_dataset: xstance
 scheme: context_question
-output_type: loglikelihood
-generation_kwargs: null

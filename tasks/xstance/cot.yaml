@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_xstance_cot
 tag: [stance_xstance]
-dataset_name: xstance
+stance_dataset: xstance
 scheme: cot

@@ -2,5 +2,5 @@
 include: ../_likelihood_yaml
 task: stance_xstance_cot_ll
 tag: [stance_xstance_ll]
-dataset_name: xstance
+stance_dataset: xstance
 scheme: cot

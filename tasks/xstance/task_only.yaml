@@ -2,5 +2,5 @@
 include: ../_generate_yaml
 task: stance_xstance_task_only
 tag: [stance_xstance]
-dataset_name: xstance
+stance_dataset: xstance
 scheme: task_only

@@ -13,7 +13,10 @@ from transformers import AutoModelForCausalLM, BitsAndBytesConfig
 from lm_eval_stance import StanceError
 from lm_eval_stance.backends import processes
 from lm_eval_stance.backends.hf.lm import StanceHFLM
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.splits import load_splits
 from lm_eval_stance.evaluation.sweep_plan import load_plan
+from lm_eval_stance.prompts.text import tidy
 from tests import tiny_models
 from tests.support import ScriptedLM, evaluate, records, task_record
 
@@ -66,7 +69,7 @@ def test_a_template_that_asks_the_date_is_always_told_the_same_one():
     lm = StanceHFLM(tiny_models.build("llama"), tokenizer=tokenizer)
     options = {"limit": 1, "apply_chat_template": True, "gen_kwargs": "max_gen_toks=2"}
     results = evaluate(lm, "stance_demo_cot", **options)
-    assert [step["prompt"][:11] for step in records(results)[0]["steps"]] == ["26 Jul 2024"] * 2
+    assert [step["prompt"][:11] for step in records(results)[0]["steps"]] == ["26 Jul 2024"] * 3
     assert task_record(results)["chat_template_date"] == "2024-07-26"
     for_other_tasks = lm.apply_chat_template([{"role": "user", "content": "?"}])
     assert for_other_tasks.startswith(datetime.now().strftime("%d %b %Y"))
@@ -82,8 +85,8 @@ def test_a_template_that_asks_the_date_is_always_told_the_same_one():
     ],
 )
 def test_gpt_oss_is_read_from_its_final_channel_with_no_setting(output, label):
-    lm = ScriptedLM(lambda prompt: "assistantfinalfor" if lm.count() else output)
-    lm.count = iter(range(3)).__next__
+    lm = ScriptedLM(lambda prompt: "assistantfinalfor" if first not in prompt else output)
+    first = tidy(load_splits(DATASETS["demo"]).test[0].text)
     lm.tokenizer = tiny_models.tokenizer(tiny_models.CHAT_TEMPLATE + "<|channel|><|message|>")
     results = evaluate(lm, "stance_demo_fsp", limit=3, apply_chat_template=True)
     assert records(results)[0]["label"] == label

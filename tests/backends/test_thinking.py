@@ -56,7 +56,7 @@ THINKERS = {
 def test_there_is_room_to_think_and_an_unfinished_thought_is_no_answer(kind, warnings_logged):
     lm = Thinker(**THINKERS[kind], stuck_on=1)
     results = evaluate(lm, "stance_demo_cot", limit=3, apply_chat_template=True)
-    assert [record["label"] for record in records(results)] == ["agree", None, "agree"]
+    assert [record["asked_again"] for record in records(results)] == [False, True, False]
     for record in records(results):
         assert THOUGHT in record["steps"][0]["output"]
         assert THOUGHT not in record["steps"][1]["prompt"]

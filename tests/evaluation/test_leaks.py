@@ -4,16 +4,21 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import huggingface_hub
 import pytest
 import torch
 from lm_eval.api.registry import get_model
+from lm_eval.loggers import EvaluationTracker
 from peft import PeftModel
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
+from lm_eval_stance.backends.adapter_files import with_vllm_rank
 from lm_eval_stance.backends.training_record import parse_record
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.report.build import build_report
+from lm_eval_stance.report.leaderboard import leaderboard
 from stance_finetune.job import finetune
 from tests import tiny_models
 from tests.finetune.jobs import job
@@ -78,7 +83,7 @@ def test_training_rows_are_refused_unless_the_override_is_recorded(load, tiny_ll
     record = run(lm, metadata=LEAK)
     (about,) = record["adapters"]
     assert record["overrides"] == ["stance_allow_leak"]
-    assert (about["leaked_rows"], about["training_data"]) == (14, "known")  # 8, and 6 validated
+    assert (about["leaked_rows"], about["training_data"]) == (14, "recorded")  # 8, and 6 validated
 
 
 @pytest.mark.parametrize("load", WAYS)
@@ -103,7 +108,7 @@ def test_a_base_model_of_another_shape_names_the_right_one(
 def test_the_base_model_is_known_in_any_folder_and_dtype(dtype, tiny_llama, adapter, tmp_path):
     moved = str(shutil.copytree(tiny_llama, tmp_path / "moved"))
     (about,) = run(hf(moved, peft=adapter, dtype=dtype), metadata=LEAK)["adapters"]
-    assert (about["mismatch"], about["training_data"]) == (None, "known")
+    assert (about["mismatch"], about["training_data"]) == (None, "recorded")
 
 
 def test_the_chat_template_must_be_trainings(tiny_llama, adapter, tmp_path):
@@ -130,14 +135,14 @@ def test_the_tasks_named_as_clean_run(real_data, tiny_llama, tmp_path):
 
 
 @pytest.mark.parametrize("load", WAYS)
-def test_another_trainers_adapter_runs_as_unknown(load, tiny_llama, tmp_path, warnings_logged):
+def test_another_trainers_adapter_runs_as_not_stated(load, tiny_llama, tmp_path, warnings_logged):
     tiny_models.with_adapter(tiny_models.build("llama")).save_pretrained(tmp_path)
     (about,) = run(load(tiny_llama, str(tmp_path)))["adapters"]
-    assert (about["training_data"], about["leaked_rows"]) == ("unknown", None)
-    assert "training data is unknown" in warnings_logged()
+    assert (about["training_data"], about["leaked_rows"]) == ("not stated", None)
+    assert "training data is not stated" in warnings_logged()
 
 
-def test_an_adapter_trained_further_keeps_its_guard_and_becomes_unknown(
+def test_an_adapter_trained_further_keeps_its_guard_and_becomes_not_stated(
     tiny_llama, adapter, tmp_path
 ):
     model = as_peft_model(tiny_llama, adapter).model
@@ -148,7 +153,7 @@ def test_an_adapter_trained_further_keeps_its_guard_and_becomes_unknown(
     lm = hf(tiny_llama, peft=str(tmp_path))
     with pytest.raises(StanceError, match="trained on the posts"):
         run(lm)
-    assert run(lm, metadata=LEAK)["adapters"][0]["training_data"] == "unknown"
+    assert run(lm, metadata=LEAK)["adapters"][0]["training_data"] == "not stated"
 
 
 def without(file, part):
@@ -206,3 +211,70 @@ def test_a_version_1_record_still_opens_and_knows_its_posts():
     record = parse_record(text, "stored")
     assert json.loads(record.model_dump_json(exclude_unset=True)) == json.loads(text)
     assert "A  stored POST https://t.co/x" in record.seen and "Another post" not in record.seen
+
+
+def declared(names, task="stance_demo_task_only"):
+    return run(ScriptedLM(), task, metadata={"stance_trained_on": names})
+
+
+def test_nothing_is_claimed_of_a_model_that_may_have_been_merged():
+    record = run(ScriptedLM())
+    assert (record["training_data"], record["leaked_rows"]) == ("not stated", None)
+    assert declared([])["training_data"] == "declared"
+
+
+@pytest.mark.parametrize(
+    ("names", "task", "track"),
+    [
+        (["semeval"], "semevaltest_fsp", "in-domain"),
+        ("SemEval, vast", "vast_fsp", "in-domain"),
+        (["pheme"], "quick_pheme", "in-domain"),
+        (["semeval", "me/my-data"], "pheme_fsp", "zero-shot"),
+        (["semeval"], "semeval_fsp", None),
+        (["pheme"], "pheme_fsp", None),
+        (["semevaltest"], "semevaltest_fsp", None),
+    ],
+)
+def test_a_declaration_gives_the_track_or_a_refusal(real_data, names, task, track):
+    if track:
+        record = declared(names, f"stance_{task}")
+        assert (record["track"], record["leaked_rows"]) == (track, 0)
+    else:
+        with pytest.raises(StanceError, match="trained on the posts"):
+            declared(names, f"stance_{task}")
+
+
+@pytest.mark.parametrize("names", [["semval"], 5, [1], True])
+def test_a_misspelt_declaration_is_refused(names):
+    with pytest.raises(StanceError, match="stance_trained_on"):
+        declared(names)
+
+
+def test_a_model_that_saw_a_part_of_the_suite_gets_the_others_and_no_mean(real_data, tmp_path):
+    tracker, metadata = EvaluationTracker(str(tmp_path)), {"stance_trained_on": ["quick_pheme"]}
+    results = evaluate(ScriptedLM(), "stance_quick", metadata=metadata, evaluation_tracker=tracker)
+    scored = {name for name, each in results["results"].items() if each["macro_f1,none"] >= 0}
+    assert len(scored) == 5 and not scored & {"stance_quick", "stance_quick_pheme"}
+    tracker.save_results_aggregated(results, results.pop("samples"))
+    report = build_report([tmp_path])
+    assert not report.boards[0].ranked
+    assert "missing" in leaderboard(report, report.boards[0]).rows[-1]
+
+
+def test_an_adapter_from_the_hub_loads_on_a_pinned_base(tiny_llama, adapter, monkeypatch):
+    def download(name, revision=None, **_):
+        if revision:
+            raise huggingface_hub.errors.LocalEntryNotFoundError("no such revision")
+        return adapter
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    lm = hf(tiny_llama, peft="someone/adapter", revision="abc123")
+    assert run(lm, metadata=LEAK)["adapters"][0]["training_data"] == "recorded"
+
+
+@pytest.mark.parametrize(("rank", "room"), [(8, None), (16, None), (17, 32), (64, 64), (300, 320)])
+def test_vllm_gets_room_for_an_adapters_rank(tmp_path, rank, room):
+    (tmp_path / "adapter_config.json").write_text(f'{{"r": {rank}}}')
+    given = {"lora_local_path": str(tmp_path)}
+    assert with_vllm_rank(given).get("max_lora_rank") == room
+    assert with_vllm_rank(given | {"max_lora_rank": 1})["max_lora_rank"] == 1

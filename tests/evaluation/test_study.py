@@ -75,7 +75,7 @@ def test_task_files_run_under_lm_eval_from_anywhere(stance, study, tmp_path, mon
     assert (gist, motive) == (f"Sum up: {statement(verdict)}", "Why write GIST?")
     assert verdict.startswith("GIST / MOTIVE\nproposal: ") and '"neutral"' in verdict
     both = run("stance_study_debate")
-    assert "macro_f1,stance" in both["groups"]["stance_study_debate"]
+    assert "macro_f1,none" in both["groups"]["stance_study_debate"]
     two_sided = records(both, "stance_sides_debate")
     assert len(two_sided) == 20 and "neutral" not in two_sided[0]["steps"][-1]["prompt"]
 

@@ -63,8 +63,8 @@ def test_each_language_gets_its_own_score(real_data, stance, scripted):
     for language, name in (("de", "German"), ("fr", "French")):
         own = [(r["label"], a["label"]) for r, a in samples(results) if r["language"] == language]
         expected = f1_score(*zip(*own, strict=True), average="macro")
-        assert results["results"][task][f"macro_f1_{language},stance"] == pytest.approx(expected)
-        assert results["results"][task][f"macro_f1_{language}_stderr,stance"] > 0
+        assert results["results"][task][f"macro_f1_{language},none"] == pytest.approx(expected)
+        assert results["results"][task][f"macro_f1_{language}_stderr,none"] > 0
         assert re.search(rf"{language} +{expected:.3f} ±", printed)
         assert re.search(rf"{name} +xstance .* {expected:.3f} \[", report)
     assert "what the question proposes" in records(results)[0]["steps"][0]["prompt"]
@@ -109,10 +109,10 @@ def test_the_quick_suite_gives_one_number_by_every_door(real_data, stance, scrip
     scripted.reply = by_length
     results = evaluate(scripted, "stance_quick")["results"]
     parts = [results[f"stance_{name}"] for name in QUICK_PARTS]
-    mean = sum(each["macro_f1,stance"] for each in parts) / 6
-    error = math.hypot(*(each["macro_f1_stderr,stance"] for each in parts)) / 6
-    assert results["stance_quick"]["macro_f1,stance"] == pytest.approx(mean)
-    assert results["stance_quick"]["macro_f1_stderr,stance"] == pytest.approx(error)
+    mean = sum(each["macro_f1,none"] for each in parts) / 6
+    error = math.hypot(*(each["macro_f1_stderr,none"] for each in parts)) / 6
+    assert results["stance_quick"]["macro_f1,none"] == pytest.approx(mean)
+    assert results["stance_quick"]["macro_f1_stderr,none"] == pytest.approx(error)
     sweep = "sweep --backend scripted --model m --tasks stance_quick stance_gwsd_context_analyze"
     assert re.search(
         rf"stance_quick \(mean\) +1,200 +{mean:.3f} ± {1.96 * error:.3f}", stance(sweep).out

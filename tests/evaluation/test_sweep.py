@@ -34,9 +34,7 @@ def test_each_model_loads_once_and_gives_lm_evals_own_scores(
         lm = load(loaded["peft" in found["config"]["model_args"]])
         ((task, scores),) = found["results"].items()
         expected = evaluate(lm, task, limit=6)
-        assert scores == {
-            k: v for k, v in expected["results"][task].items() if "stderr_std" not in k
-        }
+        assert scores == expected["results"][task]
         for key in ("versions", "n-shot", "n-samples"):
             assert found[key] == expected[key]
         record, harness = found["configs"][task]["metadata"]["stance_record"], task_record(expected)
@@ -115,7 +113,7 @@ def test_secrets_stay_out_of_the_results(stance, scripted, tmp_path):
 
 def test_a_dry_run_counts_what_a_run_then_sends(stance, scripted, tiny_llama, tmp_path):
     command = f"{SCRIPTED} --model-args tokenizer={tiny_llama} --limit 9 --tasks"
-    scripted.reply = lambda prompt: ""
+    scripted.reply = lambda prompt: "for" * prompt.endswith("stance:")
     total = stance(f"{command} stance_demo_coda,stance_demo_fsp --dry-run").out.splitlines()[3]
     assert not (tmp_path / "runs").exists()
     stance(f"{command} stance_demo_coda,stance_demo_fsp")

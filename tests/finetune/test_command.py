@@ -99,7 +99,7 @@ def test_all_folds_are_trained_and_scored_once(
     for results in files:
         ((task, scores),) = results["results"].items()
         column = 4 if "peft" in results["config"]["model_args"] else 3
-        assert f"{scores['macro_f1,stance']:.3f}" in cells[task.split("_")[1]][column]
+        assert f"{scores['macro_f1,none']:.3f}" in cells[task.split("_")[1]][column]
     for name in BENCHMARK:
         record = json.loads((tmp_path / "out" / name / "stance_training.json").read_text())
         assert set(record["data_hashes"]) == set(BENCHMARK) - {name}

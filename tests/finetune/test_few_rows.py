@@ -183,7 +183,7 @@ def test_seeds_are_scored_on_a_held_out_file_with_their_spread(stance, nli_model
     for path in Path("runs/results").glob("*/results_*.json"):
         content = json.loads(path.read_text())
         if "peft" in content["config"]["model_args"]:
-            scores.append(content["results"]["stance_custom_nli"]["macro_f1,stance"])
+            scores.append(content["results"]["stance_custom_nli"]["macro_f1,none"])
     assert len(scores) == 3
     assert f"{sum(scores) / 3:.3f} (SD {stdev(scores):.3f}; {min(scores):.3f} to" in done.out
     monkeypatch.delattr("lm_eval_stance.backends.encoder.model.Encoder")

@@ -20,7 +20,7 @@ def test_usual_spellings_are_scored_and_demonstrations_set_aside(tmp_path):
     results = evaluate(lm, "stance_custom_fsp", "stance_custom_task_only", metadata=metadata)
     pairs = samples(results, "stance_custom_fsp")
     assert len(pairs) == 16 - 5
-    assert results["results"]["stance_custom_fsp"]["acc,stance"] == 1
+    assert results["results"]["stance_custom_fsp"]["acc,none"] == 1
     assert [row for row, _ in pairs] == [
         row for row, _ in samples(results, "stance_custom_task_only")
     ]
@@ -54,7 +54,7 @@ def test_a_perfect_model_scores_1_whichever_stances_the_file_has(tmp_path, label
     lm = ScriptedLM(lambda prompt: statement(prompt).split()[-1].replace("con", "against"))
     results = evaluate(lm, "stance_custom_fsp", metadata=write(tmp_path, labels * 4))
     scores = results["results"]["stance_custom_fsp"]
-    assert [scores[f"{metric},stance"] for metric in METRICS] == [1] * len(METRICS)
+    assert [scores[f"{metric},none"] for metric in METRICS] == [1] * len(METRICS)
 
 
 def test_repeating_the_posts_does_not_shrink_the_errors(tmp_path):
@@ -64,6 +64,6 @@ def test_repeating_the_posts_does_not_shrink_the_errors(tmp_path):
         lm = ScriptedLM(lambda prompt: [*STANCES, ""][int(statement(prompt).split()[0]) % 4])
         metadata = {"stance_file": str(tmp_path / "gold.csv")}
         scores = evaluate(lm, "stance_custom_fsp", metadata=metadata)["results"]
-        return [scores["stance_custom_fsp"][f"{metric}_stderr,stance"] for metric in METRICS]
+        return [scores["stance_custom_fsp"][f"{metric}_stderr,none"] for metric in METRICS]
 
     assert errors(9) == pytest.approx(errors(1), rel=0.15)

@@ -11,7 +11,7 @@ from lm_eval.api.registry import get_model
 
 from lm_eval_stance.backends.hf import decoding
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
-from tests.support import evaluate, in_two_processes, records, samples
+from tests.support import PAPER, evaluate, in_two_processes, records, samples
 
 TASKS = ("stance_demo_coda", "stance_demo_cot_ll", "stance_demo_fsp_ll")
 
@@ -40,7 +40,7 @@ KILLED_RUN = """
 import itertools, os, signal, sys, time
 from lm_eval.api.registry import get_model
 from lm_eval_stance.backends.hf import decoding
-from tests.support import evaluate
+from tests.support import PAPER, evaluate
 
 text, finished = decoding.Ending.text, itertools.count()
 def until_killed(*arguments):
@@ -50,7 +50,8 @@ def until_killed(*arguments):
     return text(*arguments)
 decoding.Ending.text = until_killed
 lm = get_model("hf")(sys.argv[1], batch_size=1)
-evaluate(lm, "stance_demo_cot", limit=5, gen_kwargs="max_gen_toks=6", use_cache=sys.argv[2])
+options = {"gen_kwargs": "max_gen_toks=6", "use_cache": sys.argv[2]}
+evaluate(lm, "stance_demo_cot", metadata=PAPER, limit=5, **options)
 """
 
 
@@ -62,9 +63,9 @@ def test_a_run_killed_in_its_second_step_resumes_there(tiny_llama, tmp_path, mon
     assert killed.returncode == -signal.SIGKILL, killed.stderr
 
     lm, options = get_model("hf")(tiny_llama, batch_size=1), {"gen_kwargs": "max_gen_toks=6"}
-    unbroken = evaluate(lm, "stance_demo_cot", limit=5, **options)
+    unbroken = evaluate(lm, "stance_demo_cot", metadata=PAPER, limit=5, **options)
     text, finished = decoding.Ending.text, []
     monkeypatch.setattr(decoding.Ending, "text", lambda *a: finished.append(a) or text(*a))
-    resumed = evaluate(lm, "stance_demo_cot", limit=5, use_cache=cache, **options)
+    resumed = evaluate(lm, "stance_demo_cot", metadata=PAPER, limit=5, use_cache=cache, **options)
     assert len(finished) == 2
     assert (records(resumed), resumed["results"]) == (records(unbroken), unbroken["results"])

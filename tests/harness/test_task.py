@@ -16,6 +16,7 @@ from lm_eval_stance.datasets import catalog
 from lm_eval_stance.prompts.wording import DEFAULT_WORDING, SCHEMES
 from tests.core.test_metrics import reference
 from tests.support import (
+    PAPER,
     ScriptedLM,
     evaluate,
     records,
@@ -42,8 +43,8 @@ def test_scores_equal_scikit_learns_on_the_models_answers(scheme):
     )
     assert len(logged) == 85
     for metric, value in expected.items():
-        assert results["results"][task][f"{metric},stance"] == pytest.approx(value)
-        assert 0.03 < results["results"][task][f"{metric}_stderr,stance"] < 0.08
+        assert results["results"][task][f"{metric},none"] == pytest.approx(value)
+        assert 0.03 < results["results"][task][f"{metric}_stderr,none"] < 0.08
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,7 @@ def test_each_step_gets_its_own_rows_earlier_outputs_even_among_twins(monkeypatc
     monkeypatch.setitem(catalog.DATASETS, "demo", with_twins)
     counter = itertools.count()
     lm = ScriptedLM(lambda prompt: f"({next(counter):04})")
-    logged = records(evaluate(lm, f"stance_demo_{scheme}"))
+    logged = records(evaluate(lm, f"stance_demo_{scheme}", metadata=PAPER))
 
     assert [len(call) for call in lm.calls] == [105] * len(reads)
     everything = [f"({n:04})" for n in range(next(counter))]
@@ -151,7 +152,7 @@ def test_limit_and_unsorted_samples_choose_and_number_the_right_rows():
 def test_predict_only_runs_and_logs_every_step():
     results = evaluate(ScriptedLM(), "stance_demo_coda", limit=2, predict_only=True)
     assert [len(record["steps"]) for record in records(results)] == [6, 6]
-    assert "macro_f1,stance" not in results["results"]["stance_demo_coda"]
+    assert "macro_f1,none" not in results["results"]["stance_demo_coda"]
 
 
 def test_results_record_the_version_data_and_wording(tmp_path):
@@ -169,7 +170,7 @@ def test_results_record_the_version_data_and_wording(tmp_path):
     assert task_record(own)["wording_hash"] != task_record(usual)["wording_hash"]
     assert task_record(own)["data_hash"] == task_record(usual)["data_hash"]
     assert (usual["versions"], usual["n-shot"]) == ({"stance_demo_fsp": 6}, {"stance_demo_fsp": 5})
-    assert usual["results"]["stance_demo_fsp"]["macro_f1_stderr,stance"] == "N/A"
+    assert usual["results"]["stance_demo_fsp"]["macro_f1_stderr,none"] == "N/A"
 
 
 def test_a_loaded_task_can_be_run_on_a_second_model():
@@ -191,10 +192,10 @@ def test_groups_are_unweighted_means_and_tags_have_none(real_data):
     lm = ScriptedLM(by_chance)
     results = evaluate(lm, "stance_open", "stance_demo", limit=0.02)["results"]
     parts = [results[f"stance_{name}_fsp"] for name in ("semeval", "pheme", "srq")]
-    mean = sum(part["macro_f1,stance"] for part in parts) / 3
-    error = sum(part["macro_f1_stderr,stance"] ** 2 for part in parts) ** 0.5 / 3
-    assert results["stance_open"]["macro_f1,stance"] == pytest.approx(mean)
-    assert results["stance_open"]["macro_f1_stderr,stance"] == pytest.approx(error)
+    mean = sum(part["macro_f1,none"] for part in parts) / 3
+    error = sum(part["macro_f1_stderr,none"] ** 2 for part in parts) ** 0.5 / 3
+    assert results["stance_open"]["macro_f1,none"] == pytest.approx(mean)
+    assert results["stance_open"]["macro_f1_stderr,none"] == pytest.approx(error)
     assert "stance_demo" not in results
 
 
@@ -214,14 +215,14 @@ def test_likelihood_tasks_equal_a_calculation_in_numpy(scheme, calls):
     words = np.exp([by_lottery(*request) for request in lm.calls[-1]]).reshape(85, 4)
     plain = np.column_stack([words[:, 0], words[:, 1], words[:, 2:].sum(1)])
     plain /= plain.sum(1, keepdims=True)
-    for name, weights in (("stance", plain), ("calibrated", plain / plain.mean(0))):
+    for name, weights in (("none", plain), ("calibrated", plain / plain.mean(0))):
         logged = samples(results, filter_name=name)
         probabilities = [[record["probabilities"][s] for s in STANCES] for _, record in logged]
         assert probabilities == pytest.approx(weights / weights.sum(1, keepdims=True))
         gold, answers = [row["label"] for row, _ in logged], np.array(STANCES)[weights.argmax(1)]
         expected = f1_score(gold, answers, average="macro")
         assert results["results"][task][f"macro_f1,{name}"] == pytest.approx(expected)
-        assert len(set(answers)) == (1 if name == "stance" else 3)
+        assert len(set(answers)) == (1 if name == "none" else 3)
 
 
 @pytest.mark.parametrize("value", [float("nan"), float("-inf"), 0.0])
@@ -233,16 +234,18 @@ def test_meaningless_likelihoods_give_no_score(value):
 def test_the_records_keep_their_formats():
     results = evaluate(ScriptedLM(likelihood=by_lottery), "stance_demo_cot_ll", limit=1)
     (record,) = records(results)
-    assert " ".join(record) == "format_version label status probabilities shortened steps"
+    assert (
+        " ".join(record) == "format_version label status asked_again probabilities shortened steps"
+    )
     assert [list(step) for step in record["steps"]] == [
         ["name", "prompt", "output"],
         ["name", "prompt", "log_likelihoods"],
     ]
-    assert (record["format_version"], task_record(results)["format_version"]) == (2, 3)
+    assert (record["format_version"], task_record(results)["format_version"]) == (3, 4)
 
 
 def test_silence_earns_nothing_on_a_dataset_that_is_mostly_neutral(real_data):
     task = "stance_covid_task_only"
     scores = evaluate(ScriptedLM(lambda _: ""), task, limit=300)["results"][task]
-    assert [scores[f"{name},stance"] for name in ("acc", "macro_f1", "f_avg")] == [0, 0, 0]
-    assert scores["macro_f1_paper,stance"] == pytest.approx(0.32, abs=0.01)
+    assert [scores[f"{name},none"] for name in ("acc", "macro_f1", "f_avg")] == [0, 0, 0]
+    assert scores["macro_f1_paper,none"] == pytest.approx(0.32, abs=0.01)

@@ -32,7 +32,7 @@ def predictions():
 def macro_f1():
     (path,) = Path("runs").glob("*/results*")
     (scores,) = json.loads(path.read_text())["results"].values()
-    return scores["macro_f1,stance"]
+    return scores["macro_f1,none"]
 
 
 @pytest.mark.parametrize(

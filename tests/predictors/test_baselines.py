@@ -34,7 +34,7 @@ def test_no_post_is_judged_by_a_model_that_learnt_it(stance):
     pd.DataFrame(rows, columns=["text", "target", "label"]).to_csv("gold.csv", index=False)
     stance("""sweep --model tfidf --tasks stance_custom --metadata '{"stance_file": "gold.csv"}'""")
     (path,) = Path("runs").glob("*/results*")
-    assert json.loads(path.read_text())["results"]["stance_custom_baseline"]["acc,stance"] < 0.6
+    assert json.loads(path.read_text())["results"]["stance_custom_baseline"]["acc,none"] < 0.6
 
 
 def test_it_labels_from_a_file_whose_posts_are_then_no_evidence(stance):

@@ -51,7 +51,7 @@ def test_labels_that_are_not_stances_must_be_mapped(stance, labels):
 def test_what_it_trained_on_is_unknown_to_the_report_and_to_shares(stance, checkpoints):
     model = f"--model {checkpoints['classifier']}"
     stance(f"sweep {model} --tasks stance_demo --limit 3")
-    assert "training data unknown" in stance("report runs").out
+    assert "training data not stated" in stance("report runs").out
     pd.DataFrame({"text": TEXTS}).to_csv("posts.csv", index=False)
     stance(f"label posts.csv --target bikes {model} --output out.csv")
     stance("sample out.csv --output sheet.csv")

@@ -263,3 +263,39 @@ def test_a_model_that_repeats_itself_is_read_quickly(unit):
     start = time.process_time()
     extract_label(f"for {unit * 30} x against {unit * 2000} x against")
     assert time.process_time() - start < 3
+
+
+DESCRIPTIONS = ["The author {} the other party.", "The post clearly {} the wall, it seems."]
+AFTERTHOUGHTS = [
+    *("I'd say {}.", "My money is on {}", "-> {}", "That puts it down as **{}**, then."),
+    *("Let's call it {}!", "I don't doubt for one moment that this is {}.", "Say {}.", "{}?"),
+    *("Toward the target that comes out {}, I feel.", "#{}", "Hence my vote goes to '{}' here."),
+]
+
+
+@pytest.mark.parametrize("afterthought", AFTERTHOUGHTS)
+def test_a_description_never_overrules_a_verdict_however_that_is_put(afterthought):
+    for description in DESCRIPTIONS:
+        for verb, word in (("supports", "against"), ("opposes", "for"), ("supports", "neutral")):
+            answer = f"{description.format(verb)} {afterthought.format(word)}"
+            assert extract_label(answer) in (None, extract_label(word)), answer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The author supports the wall. So it is not for.",
+        "The stance is for, at first sight. On reflection I'd say against.",
+        "For. Well, no: I'd rather put against",
+    ],
+)
+def test_a_change_of_mind_is_not_read_as_the_first_thought(answer):
+    assert extract_label(answer) != "agree"
+
+
+def test_no_explained_answer_is_read_as_another_stance():
+    path = REAL_DATA.parent / "cases/explained_answers.jsonl"
+    if not path.exists():
+        pytest.skip("there are no cases beside STANCE_DATA_DIR")
+    for case in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
+        assert extract_label(case["answer"]) in (None, case["label"]), case

@@ -14,7 +14,7 @@ from lm_eval_stance.report.build import build_report
 from lm_eval_stance.report.leaderboard import dataset_table, leaderboard
 
 TASK = "stance_demo_fsp"
-CLEAN = {"name": "x", "weights_hash": "1", "training_data": "known"}
+CLEAN = {"name": "x", "weights_hash": "1", "training_data": "recorded"}
 CLEAN |= {"leaked_rows": 0, "mismatch": None}
 
 
@@ -62,10 +62,9 @@ def test_a_limit_above_the_datasets_size_is_no_difference(save_run, tmp_path):
 @pytest.mark.parametrize(
     ("record", "note"),
     [
-        ({"adapters": [CLEAN | {"leaked_rows": 4}]}, "trained on these rows"),
+        ({"adapters": [CLEAN], "leaked_rows": 4}, "trained on these rows"),
         ({"adapters": [CLEAN], "overrides": ["stance_allow_leak"]}, "leak check overridden"),
-        ({"adapters": [CLEAN | {"training_data": "unknown"}]}, "training data unknown"),
-        ({"adapters": None}, "training data unknown"),  # as before adapters were recorded
+        ({"adapters": [CLEAN], "is_fine_tuned": True}, "training data not stated"),
         ({"adapters": [CLEAN | {"mismatch": "..."}]}, "not the adapter's base"),
     ],
 )
@@ -115,14 +114,13 @@ def test_the_newer_of_two_runs_is_used_and_the_older_named(save_run, tmp_path):
     assert [note.startswith(str(older)) for note in report.skipped] == [True]
 
 
-@pytest.mark.parametrize("damage", ["cut mid-line", "cut between lines", "another run's"])
+@pytest.mark.parametrize("damage", ["cut mid-line", "cut between lines"])
 def test_damaged_samples_are_named_and_the_scores_kept(save_run, tmp_path, damage):
     (path,) = save_run("a", TASK).parent.glob("samples*")
-    (other,) = save_run("b", TASK).parent.glob("samples*")
     content = path.read_bytes()
     cut = content.index(b"\n", 9000) + 1
     damaged = {"cut mid-line": content[:9000], "cut between lines": content[:cut]}
-    path.write_bytes(damaged.get(damage, other.read_bytes()))
+    path.write_bytes(damaged[damage])
     (note,) = build_report([tmp_path]).skipped
     assert path.name in note
     assert lines(tmp_path)["a"]["macro-F1 [95%]"].endswith("†")

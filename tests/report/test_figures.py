@@ -20,7 +20,7 @@ from lm_eval_stance.report import analyses, answer_length, paper
 from lm_eval_stance.report.build import build_report
 from lm_eval_stance.report.comparisons import holm
 from lm_eval_stance.report.tables import verdict
-from tests.support import statement
+from tests.support import PAPER, statement
 
 TASK, CUSTOM = "stance_demo_context_analyze", "stance_custom_context_analyze"
 
@@ -29,7 +29,7 @@ def logged(results_file):
     """Each row's document, raw answer and label, by id."""
     (path,) = results_file.parent.glob("samples*")
     samples = sorted(map(json.loads, path.open()), key=lambda sample: sample["doc"]["id"])
-    return [(each["doc"], each["resps"][0][0], each["acc"][1]) for each in samples]
+    return [(each["doc"], each["resps"][0][0], each["valid_rate"][1]) for each in samples]
 
 
 def references(folder):
@@ -54,7 +54,7 @@ def test_the_exported_scores_are_the_harnesss(save_run, stance, tmp_path, with_s
     assert [row["model"] for row in rows if row["reference"]] == ["majority", "target", "tfidf"]
     for row in rows[:5]:
         task = f"stance_demo_{row['scheme']}" + "_ll" * (row["mode"] != "generated")
-        name = "calibrated" if row["mode"] == "calibrated" else "stance"
+        name = "calibrated" if row["mode"] == "calibrated" else "none"
         assert all(float(row[m]) == harness[task][f"{m},{name}"] for m in METRICS)
         width = float(row["macro_f1_high"]) - float(row["macro_f1_low"])
         assert width == pytest.approx(3.92 * harness[task][f"macro_f1_stderr,{name}"], rel=0.1)
@@ -64,7 +64,7 @@ def test_the_exported_scores_are_the_harnesss(save_run, stance, tmp_path, with_s
 
 
 def test_the_analyses_of_one_run(save_run, tmp_path):
-    rows = logged(save_run("a", TASK))
+    rows = logged(save_run("a", TASK, metadata=PAPER))
     (run,) = build_report([tmp_path]).boards[0].runs
     valid = [(doc["label"], label, len(raw.split())) for doc, raw, label in rows if label]
     gold, answers, words = map(np.array, zip(*valid, strict=True))
@@ -249,9 +249,10 @@ def test_the_tree_finds_a_rule_that_the_majority_misses(save_run, gold_file, tmp
 
 
 def test_only_semeval_is_set_beside_the_paper_and_by_its_rule(real_data, save_run, tmp_path):
-    save_run("a", "stance_semevaltest_fsp", "stance_semeval_fsp_ll", limit=60)
+    save_run("a", "stance_semevaltest_fsp", "stance_semeval_fsp_ll", limit=60, metadata=PAPER)
+    save_run("asked twice", "stance_semeval_fsp", limit=60)
     assert not paper.paper_table(build_report([tmp_path])).rows
-    rows = logged(save_run("b", "stance_semeval_fsp", limit=60))
+    rows = logged(save_run("b", "stance_semeval_fsp", limit=60, metadata=PAPER))
     table = paper.paper_table(build_report([tmp_path]))
     ours, *theirs = (dict(zip(table.headers, row, strict=True)) for row in table.rows)
     gold, answers = [doc["label"] for doc, _, _ in rows], [each or "neutral" for *_, each in rows]

@@ -46,7 +46,7 @@ def test_a_clear_lead(model, tmp_path):
     model("poor", 0.5)
     leader, lead, baselines = (told := found(tmp_path)).summary
     assert leader.startswith("good under context_analyze leads, with a macro-F1 of ")
-    assert f"{scores['macro_f1,stance']:.3f} (95%" in leader and "150 rows of custom" in leader
+    assert f"{scores['macro_f1,none']:.3f} (95%" in leader and "150 rows of custom" in leader
     assert lead.startswith("The lead is real") and "above poor" in lead and "p<0.001" in lead
     assert baselines.startswith("It beats every baseline") and not told.warnings
 

@@ -184,7 +184,7 @@ def test_print_has_the_notes_and_every_closed_section(browser, page):
     for wanted in (
         "Accuracy on valid answers only on custom",
         "reasoning: output",
-        "on these rows; many",
+        "trained on these rows",
     ):
         assert wanted.replace(" ", "") in text
     assert len(browser.every("details:not([open])")) == closed > 4

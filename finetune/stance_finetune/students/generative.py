@@ -14,7 +14,8 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.predictors.prompted import PromptedPredictor
-from lm_eval_stance.prompts.runner import Budgets, SchemeRun
+from lm_eval_stance.prompts.budgets import Budgets
+from lm_eval_stance.prompts.runner import SchemeRun
 from lm_eval_stance.prompts.wording import Wording
 from stance_finetune.lora import add_adapter, unfrozen
 from stance_finetune.recipe import Recipe
@@ -46,7 +47,9 @@ class GenerativeStudent:
 
     def examples(self, method: Method, rows: Sequence[Row]) -> list[Example]:
         renderer, teacher = method.renderer(self._asked.special_tokens), Teacher(self._asked)
-        run = SchemeRun(method.steps, renderer, self._asked, [row.post for row in rows], Budgets())
+        run = SchemeRun(
+            method.steps, renderer, self._asked, [row.post for row in rows], Budgets.of()
+        )
         return [
             Example(*teacher.tokens(prompt, method.words.word_for(row.label)))
             for row, prompt in zip(rows, run.next_request().prompts, strict=True)

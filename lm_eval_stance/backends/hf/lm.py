@@ -3,12 +3,14 @@
 import re
 import warnings
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
+from lm_eval_stance.backends.adapter_files import hub_adapter_folder
 from lm_eval_stance.backends.adapters import PEFT_KEYS_WARNING, stored_adapter
 from lm_eval_stance.backends.arguments import is_chosen
 from lm_eval_stance.backends.hf import engine
@@ -32,7 +34,12 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
 
     AUTO_MODEL_CLASS: Any
 
-    def __init__(self, pretrained: Any, *args: Any, fast_path: bool = True, **kwargs: Any) -> None:
+    def __init__(
+        self, pretrained: Any = None, *args: Any, fast_path: bool = True, **kwargs: Any
+    ) -> None:
+        if pretrained is None:
+            print_uncaught_plainly()
+            raise StanceError("Name the model: add --model_args pretrained=NAME.")
         self.fast_path = fast_path
         self.missing_weights: str | None = None  # whose they are
         self.batch_size_chosen = is_chosen(kwargs.get("batch_size"))
@@ -55,6 +62,11 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
         if self.config.model_type.endswith("t5"):
             # transformers suggests this, but it leaves T5's embeddings unloaded.
             kwargs.pop("tie_word_embeddings", None)
+        kwargs.pop("max_gen_toks", None)  # the tasks read it, and transformers would refuse it
+        path, revision = kwargs.get("peft"), str(kwargs.get("revision", "main"))
+        if path and revision != "main" and not Path(path).exists():
+            options = {name: kwargs[name] for name in ("token", "cache_dir") if name in kwargs}
+            kwargs["peft"] = hub_adapter_folder(path, revision, **options)
         # Under `peft=`, the parent ties the weights before it returns, so step in as it loads.
         loader = self.AUTO_MODEL_CLASS
         self.AUTO_MODEL_CLASS = SimpleNamespace(from_pretrained=partial(self._load, loader))
@@ -64,7 +76,6 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
                 super()._create_model(*args, **kwargs)
         except (RuntimeError, ValueError) as error:
             does_not_fit = "size mismatch" in str(error) or "Target modules" in str(error)
-            path = kwargs.get("peft")
             if does_not_fit and path and (record := stored_adapter(path).record):
                 print_uncaught_plainly()  # no task has been loaded yet to ask for it
                 raise StanceError(
@@ -76,7 +87,7 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
             self.AUTO_MODEL_CLASS = loader
         for each in caught:
             if re.match(PEFT_KEYS_WARNING, str(each.message)):
-                self.missing_weights = f"The adapter {kwargs['peft']}"
+                self.missing_weights = f"The adapter {path}"
             warnings.showwarning(each.message, each.category, each.filename, each.lineno)
 
     def _load(self, loader: Any, name: str, **options: Any) -> Any:

@@ -34,6 +34,19 @@ def protect_head(model: Any) -> Any:
     return model
 
 
+def restore_head(model: Any, **hub_options: Any) -> None:
+    """Reads an overwritten head from the checkpoint again."""
+    base = base_model(model)
+    with tying_unmentioned():
+        fresh = type(base).from_pretrained(base.name_or_path, dtype=base.dtype, **hub_options)
+    for name in _loaded_untied(base):
+        module, _, attribute = name.rpartition(".")
+        layer, weight = base.get_submodule(module), _weight(fresh, name)
+        weight.data = weight.data.to(_weight(base, name).device)
+        setattr(getattr(layer, "base_layer", layer), attribute, weight)
+    base.config.tie_word_embeddings = False
+
+
 def head_was_overwritten(model: Any) -> bool:
     base = base_model(model)
     return any(

@@ -92,10 +92,7 @@ class HarnessServedModel(ServedModel):
         ]
 
     def replies(self, step: Generation | Scoring, sent: Sequence[StanceRequest]) -> list[Reply]:
-        replies = self.run(step)
-        for request, (done, _) in zip(sent, replies, strict=True):
-            request.resps = [] if done.output is None else [done.output]
-        return replies
+        return self.run(step)
 
     def fits(self, prompt: str, new_tokens: int) -> bool:
         if self.window is None or self.tokenizer is None:

@@ -30,12 +30,18 @@ from lm_eval_stance.backends.server.top_tokens import (
 from lm_eval_stance.backends.thinking import Thinking, thinking_shown_by
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.hashing import content_hash
-from lm_eval_stance.core.prediction import FAILED, Step
+from lm_eval_stance.core.prediction import FAILED, FOLLOW_UP, Step
 from lm_eval_stance.core.records import LikelihoodSource, ModelIdentity
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN
 from lm_eval_stance.prompts.answers.thinking import THINK_END
-from lm_eval_stance.prompts.language_model import WORD_TOKENS, Generation, Reply, Scoring
+from lm_eval_stance.prompts.language_model import (
+    WORD_TOKENS,
+    Generation,
+    Reply,
+    Scoring,
+    messages_of,
+)
 
 logger = logging.getLogger("lm_eval.stance")
 
@@ -87,9 +93,8 @@ class ServedModel:
             logger.warning(f"{identity.model} takes no temperature, so its answers may vary.")
 
     def constrain(self, words: Sequence[str]) -> None:
-        """From now on an answer is one of these words, if the server can see to that."""
-        # JSON is not what the prompt asks for, and moves a small model's answers. But a grammar
-        # leaves no room to think.
+        """From now on a follow-up's answer is one of these words, if the server can see to it."""
+        # JSON moves a small model's answers more than a grammar, which leaves no room to think.
         is_bare = self._is_llama_cpp and not self.thinking.expected
         constraint: Json = {"response_format": answer_schema(words)}
         if is_bare:
@@ -108,9 +113,7 @@ class ServedModel:
             asked = (
                 {"logprobs": True, "top_logprobs": count} if self.is_chat else {"logprobs": count}
             )
-            reply = self._handshake.tried(
-                {**self._constraint, **asked}, partial(word_scores, words)
-            )
+            reply = self._handshake.tried(asked, partial(word_scores, words))
             if reply and reply.log_likelihoods is not None:
                 self._scoring = asked
                 return "top_logprobs"
@@ -124,7 +127,8 @@ class ServedModel:
     def request_settings(self, answer_tokens: int) -> dict[str, Any]:
         body = self._handshake.dialect.apply(self._body("?", answer_tokens, self._stop(())))
         sent = {name: body[name] for name in body.keys() - {"model", "messages", "prompt"}}
-        return dict(sorted(without_secrets({**sent, **self._constraint, **self._scoring}).items()))
+        sent |= {"in_a_follow_up": self._constraint} if self._constraint else {}
+        return dict(sorted(without_secrets({**sent, **self._scoring}).items()))
 
     def fits(self, prompt: str, new_tokens: int) -> bool:
         return True  # the server says when it does not
@@ -132,13 +136,14 @@ class ServedModel:
     def run(self, request: Generation | Scoring) -> list[Reply]:
         step = request
         if isinstance(step, Scoring):
-            step = Generation(step.name, step.prompts, WORD_TOKENS, (), step.thinking_tokens)
+            step = Generation(step.name, step.prompts, step.max_new_tokens, ())
         score: Score | None = None
         if request.words and self._scoring:
             is_written = isinstance(request, Generation)
             score = partial(word_scores, request.words, only_if_written=is_written)
             score = score if is_written else required(score)
-        extras = {**self._constraint, **self._scoring} if request.words else {}
+        extras = dict(self._scoring) if request.words else {}
+        extras |= self._constraint if request.name == FOLLOW_UP else {}
         return self._for_each(step.prompts, partial(self._reply, step, extras, score))
 
     def _for_each(self, prompts: Sequence[str], reply: Callable[[str, int], Reply]) -> list[Reply]:
@@ -167,21 +172,19 @@ class ServedModel:
     ) -> Reply:
         stop, budget = self._stop(step.stop), step.max_new_tokens
         body = {**self._body(prompt, budget, stop), **extras}
-        reply = self._earlier_reply(prompt, budget, stop, body) or self._ask(body, score, draw)
-        was_thinking = self._ran_out_thinking(reply, budget)
+        earlier = None if draw else self._earlier_reply(prompt, budget, stop, body)
+        reply = earlier or self._ask(body, score, draw)
         # Groq gives an error in place of a reply that misses the schema, however much room it had.
-        is_withheld = reply == Completion(cut_off=True) and "response_format" in extras
-        if is_withheld or (was_thinking and step.thinking_tokens):
-            extras = {k: extras[k] for k in extras if not (is_withheld and k == "response_format")}
-            budget += step.thinking_tokens
-            budget = min(budget, self.window // 2) if self.window else budget
-            reply = self._ask({**self._body(prompt, budget, stop), **extras}, score, draw)
+        if reply == Completion(cut_off=True) and "response_format" in body:
+            reply = self._ask({k: body[k] for k in body if k != "response_format"}, score, draw)
         if reply.gap:
             return Step(step.name, self._shown(prompt), gap=reply.gap, error=reply.text), ""
         # Some servers leave the stop string in, or ignore it.
         text = before_stop(reply.text, stop)
         visible = self.thinking.visible(text)
-        if visible is None or (reply.cut_off and not visible.strip()):
+        # A token is at least a byte, so a shorter text shows that the budget went on thinking.
+        is_hidden = not reply.reasoning and _bytes(reply.text) < budget
+        if visible is None or (reply.cut_off and (is_hidden or not visible.strip())):
             visible, reply = None, replace(reply, log_likelihoods=None)
         done = Step(
             step.name,
@@ -196,7 +199,7 @@ class ServedModel:
 
     def _ask(self, usual: Json, score: Score | None, draw: int = 0) -> Completion:
         body, endpoint = self._handshake.dialect.apply(usual), self._endpoint
-        key = content_hash([str(endpoint.address), self.identity.served_as, body, draw])
+        key = self._key(usual, draw)
         reply = self._saved.get(key)
         if reply is None:
             reply = endpoint.ask(body, score)
@@ -215,11 +218,6 @@ class ServedModel:
                 raise ServerError(f"{endpoint.address} has failed on every row: {reply.text}.")
         return reply
 
-    def _ran_out_thinking(self, reply: Completion, budget: int) -> bool:
-        # A token is at least a byte, so a shorter text shows that the budget went elsewhere.
-        is_hidden = bool(reply.reasoning) or _bytes(reply.text) < budget
-        return self.thinking.visible(reply.text) is None or (reply.cut_off and is_hidden)
-
     def _thinking(self) -> Thinking:
         reply = self._handshake.reply
         is_hidden = bool(reply.reasoning) or reply.output_tokens > _bytes(reply.text) + WORD_TOKENS
@@ -233,7 +231,7 @@ class ServedModel:
         given = {
             k: value for k, value in self._gen_kwargs.items() if k not in ("do_sample", "until")
         }
-        messages = [{"role": "user", "content": prompt}]
+        messages = messages_of(prompt)
         body = {"model": self.identity.model, "messages": messages, "max_tokens": budget, **given}
         return body | {"stop": list(stop)} if stop else body
 
@@ -243,7 +241,14 @@ class ServedModel:
     def _earlier_reply(
         self, prompt: str, budget: int, stop: Sequence[str], body: Json
     ) -> Completion | None:
-        return None
+        """One that release 0.6 saved, when it constrained the first question too."""
+        return (
+            self._saved.get(self._key({**body, **self._constraint})) if self._constraint else None
+        )
+
+    def _key(self, usual: Json, draw: int = 0) -> str:
+        body = self._handshake.dialect.apply(usual)
+        return content_hash([str(self._endpoint.address), self.identity.served_as, body, draw])
 
 
 def _bytes(text: str) -> int:

@@ -2,6 +2,8 @@
 # To change it, copy this file and run: stance sweep my_sweep.yaml --output runs
 format_version: 1
 tasks: [stance]
+# Fifty tokens for every step, and no second question.
+metadata: {stance_protocol: paper}
 # Some checkpoints are saved in 32 bits. Even in 16, the 40B model needs about 90 GB.
 model_args: {dtype: bfloat16}
 models:

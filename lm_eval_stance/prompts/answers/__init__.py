@@ -15,7 +15,10 @@ from lm_eval_stance.prompts.answers.words import Word, foreign_answer
 from lm_eval_stance.prompts.answers.wrappers import unwrap
 
 _SHOWN_CHARACTERS = 200
-_LAST_FRAGMENT = re.compile(r'(?:^|(?<=[.!?"\n]))[^.!?"\n]*\Z')
+# Up to the end of the first sentence that is no heading, or to the reason that it gives.
+_OPENING = re.compile(
+    r"""(?s)\W*\w(?:"[^"\n]*"|[^"])*?(?:[.!?。]|(?<![:*])\n| because |(?<=["}])\s*$)"""
+)
 
 
 def extract_label(answer: str | None) -> Stance | None:
@@ -31,11 +34,12 @@ def read_answer(answer: str | None, whole: str | None = None) -> Prediction:
 
 
 def read_cut_answer(answer: str, whole: str | None = None) -> Prediction:
-    """Half a sentence can seem to say the opposite of the whole, so it decides nothing."""
-    found, finished = read_answer(answer), read_answer(_LAST_FRAGMENT.sub("", answer))
+    """Only a verdict that opens the answer counts: what was lost may overturn anything else."""
+    found, opening = _read(answer), _OPENING.match(answer)
     first_word = re.findall(r"[^\W_]+", answer.lower())[:1]
-    if found.stance and (found.stance == finished.stance or first_word == [found.word]):
-        return found
+    is_bare = found and first_word == [found.text]
+    if found and (is_bare or (opening and found == _read(opening[0], described=False))):
+        return Prediction(found.stance, word=found.text)
     return Prediction(None, CUT_OFF, shown_start(whole or answer))
 
 
@@ -44,6 +48,6 @@ def shown_start(output: str | None) -> str:
 
 
 @lru_cache(maxsize=1024)  # most answers are one of a few words
-def _read(answer: str | None) -> Word | None:
+def _read(answer: str | None, *, described: bool = True) -> Word | None:
     text = unwrap(drop_thinking(answer or "") or "")
-    return foreign_answer(text) or find_verdict(drop_echoes(text))
+    return foreign_answer(text) or find_verdict(drop_echoes(text), described=described)

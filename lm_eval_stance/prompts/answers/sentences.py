@@ -9,7 +9,7 @@ Sentence = list[Word]
 
 BE = {"is", "are", "was", "be", "'s", "'re", "seems", "appears", "remains"}
 PUNCTUATION = set(",;:=/|-\u2013\u2014(")
-END, OPTION = Word("."), Word("option")
+END, OPTION, ECHO = Word("."), Word("option"), Word("echo")
 
 _TOKEN = re.compile(
     rf"(?<![#@\w-])(?:{STANCE_WORD})(?!\w|-\w|'s\b)|'(?:s|re)\b|[#@]?\w+(?:-\w+|'t\b)*"

@@ -6,15 +6,21 @@ from enum import IntEnum
 from itertools import pairwise
 
 from lm_eval_stance.prompts.answers.echoes import before_new_example
-from lm_eval_stance.prompts.answers.sentences import BE, OPTION, PUNCTUATION, Sentence, sentences
-from lm_eval_stance.prompts.answers.words import FIELDS, Word, is_off_topic
+from lm_eval_stance.prompts.answers.sentences import (
+    BE,
+    ECHO,
+    OPTION,
+    PUNCTUATION,
+    Sentence,
+    sentences,
+)
+from lm_eval_stance.prompts.answers.words import FIELDS, Word, is_off_topic, stance_of
 
 
 class _Rank(IntEnum):
     """Ways to give a stance. The highest that an answer uses decides, if it is of one mind."""
 
-    INFERRED = 1  # "..., indicating a neutral stance"
-    DESCRIBED = 2  # "The author opposes it"
+    DESCRIBED = 2  # "The author opposes it", or "..., indicating a neutral stance"
     OPENING = 3  # "Against, because ..."
     STATED = 4  # "The stance is against"
     HEADED = 5  # "Stance: The author opposes it"
@@ -40,11 +46,14 @@ _LINKS = BE | _set(
     "say do does concluded topic and itself"
 )
 _NAMING = _set("label labeled labelled classify classified categorize categorized categorised")
-_DENIALS = _set("not no never neither nor cannot unlikely hardly whether if unless")
+_NEGATIONS = _set("not no never neither nor cannot unlikely hardly")
+_DENIALS = _NEGATIONS | _set("whether if unless")
+_SIDES = _set("case argument arguments")
 _CONCLUDING = _set("so therefore thus hence")
 _CONTRASTING = _set("but yet however")
 _INFERRING = _set("indicating suggesting implying showing taking demonstrating")
-_REASONS = _set("because since as by who which while although though despite due")
+_BECAUSE = _set("because since as by")
+_REASONS = _BECAUSE | _set("who which while although though despite due")
 _BREAKS = PUNCTUATION | _CONCLUDING | _CONTRASTING | _INFERRING | _REASONS | {"and"}
 _SIDE_WINS = re.compile(
     r"(?:(?:the|both) )?(?:arguments?|case) (?:(?!that|not)[\w ])*?"
@@ -64,38 +73,65 @@ _REFUSAL = re.compile(
 )
 
 
-def find_verdict(text: str) -> Word | None:
+def find_verdict(text: str, *, described: bool = True) -> Word | None:
+    """`described` says whether a mere description of the post or its author may decide."""
     # Once it has answered or refused, a model may make up another post and judge that.
     first_part = before_new_example(text)
+    lowest = _Rank.DESCRIBED if described else _Rank.OPENING
     if _REFUSAL.search(first_part):
-        return _decide(first_part, refuses=True)
-    return _decide(first_part) or (_decide(text) if first_part != text else None)
+        return _decide(first_part, lowest, refuses=True)
+    return _decide(first_part, lowest) or (_decide(text, lowest) if first_part != text else None)
 
 
-def _decide(text: str, *, refuses: bool = False) -> Word | None:
+def _decide(text: str, lowest: _Rank, *, refuses: bool = False) -> Word | None:
     parts = _without_forms(sentences(text))
     found = [
-        (rank, word)
+        (rank, place, word)
         for place, sentence in enumerate(parts)
         for rank, word in _read_sentence(sentence, opens=place == 0)
         if not refuses or rank >= _Rank.OPENING or _is_afterthought(sentence) or is_off_topic(word)
     ]
-    if not found:
+    if (best := max((rank for rank, _, _ in found), default=0)) < lowest:
         return None
-    best = max(rank for rank, _ in found)
-    off_topic = [word for rank, word in found if rank >= _Rank.DESCRIBED and is_off_topic(word)]
-    if off_topic and best in (_Rank.DESCRIBED, _Rank.HEADED):
-        return off_topic[0]  # so the rest describes its stance on something else
-    if best in (_Rank.DESCRIBED, _Rank.HEADED):
-        # A description may be of something else, so what is inferred from it must not differ.
-        deciding = [word for rank, word in found if rank in (best, _Rank.INFERRED)]
+    deciding = [(place, word) for rank, place, word in found if rank == best]
+    first_place, verdict = deciding[0]
+    off_topic = next((word for _, _, word in found if is_off_topic(word)), None)
+    is_described = best in (_Rank.DESCRIBED, _Rank.HEADED)
+    if is_described and not off_topic:
+        # It may be of the author's stance on something else, so nothing may speak against it.
+        rivals = [word for part in parts for word in _rivals(part, verdict)]
+        rivals += [OPTION for part in parts[first_place:] if ECHO in part or OPTION in part]
     elif best == _Rank.FIELD and len(parts) > 1 and len(parts[0]) == 1 and len(parts[1]) <= 3:
         # The prompt ends in "stance:", so a base model that writes it again is only running on.
-        deciding = [word for _, word in found[:2]]
+        return _agreed([word for _, _, word in found[:2]])
     else:
-        deciding = [word for rank, word in found if rank == best]
-    stances = {word.stance for word in deciding}
-    return deciding[0] if len(stances) == 1 and None not in stances else None
+        if is_described and off_topic:  # so the rest describes its stance on something else
+            deciding, verdict = [(first_place, off_topic)], off_topic
+        # A later sentence that ends on another stance may be a change of mind.
+        later = ((part, _rivals(part, verdict)) for part in parts[first_place:])
+        rivals = [word for part, own in later for word in own if word is part[-1]]
+    return None if rivals else _agreed([word for _, word in deciding])
+
+
+def _agreed(words: list[Word]) -> Word | None:
+    stances = {word.stance for word in words}
+    return words[0] if len(stances) == 1 and None not in stances else None
+
+
+def _rivals(sentence: Sentence, verdict: Word) -> Iterator[Word]:
+    """Each word that could be meant as another verdict, however it is put."""
+    for opener, clause in _clauses(sentence):
+        for at, word in enumerate(clause):
+            before, is_last = (
+                [each.text for each in clause[max(at - 3, 0) : at]],
+                word is clause[-1],
+            )
+            stance = word.stance or (stance_of(word.text.lstrip("#")) if is_last else None)
+            # Not a reason, as in "because she supports buses", nor a side, as in "the case for".
+            is_aside = (opener in _BECAUSE and not is_last) or _SIDES.intersection(before[-1:])
+            is_denied = any(text in _NEGATIONS or text.endswith("n't") for text in before)
+            if stance and not is_aside and (stance == verdict.stance) == is_denied:
+                yield word
 
 
 def _is_afterthought(sentence: Sentence) -> bool:
@@ -132,7 +168,7 @@ def _read_sentence(sentence: Sentence, *, opens: bool) -> Iterator[tuple[_Rank, 
     elif body[0].stance and (rank := _rank_of_first_word(body, opens=opens)):
         yield rank, body[0]
     for rank, word in _read_clauses(body):
-        if heading and rank >= _Rank.DESCRIBED and not body[0].stance:
+        if heading and not body[0].stance:
             yield max(rank, _Rank.FINAL if is_final else _Rank.HEADED), word
         else:
             yield rank, word
@@ -175,14 +211,10 @@ def _read_clauses(sentence: Sentence) -> Iterator[tuple[_Rank, Word]]:
         continues = about_post and opener in {"and", "but", "yet", *_CONCLUDING}
         about_post = continues or bool(_SUBJECTS.intersection(texts[:3]))
         word = next((word for word in clause if word.stance), None)
-        if word and opener == "which" and texts[1:3] == ["a", "stance"]:  # "which implies a stance"
-            yield _Rank.INFERRED, word
         if word is None or not (rank := _rank_of_clause(opener, texts, word.text, continues)):
             continue
-        if not in_reason:
-            yield rank, word
-        elif is_off_topic(word):
-            yield _Rank.INFERRED, word
+        if not in_reason or is_off_topic(word):
+            yield _Rank.DESCRIBED if in_reason else rank, word
 
 
 def _clauses(sentence: Sentence) -> list[tuple[str, Sentence]]:
@@ -220,7 +252,7 @@ def _rank_of_clause(opener: str, clause: list[str], word: str, continues: bool) 
     if not (_LINKS | _SUBJECTS | {"'s", "being"}).issuperset(before):
         return None
     if opener in _INFERRING:
-        return _Rank.INFERRED if after[:1] and after[0] in FIELDS else None
+        return _Rank.DESCRIBED if after[:1] and after[0] in FIELDS else None
     if opener in _CONCLUDING and (not before or before[-1] in BE):
         return _Rank.STATED
     # "The argument supports it" has a subject, and "the argument against it" only names a side.

@@ -217,7 +217,8 @@ def test_an_encoder_decoder_gets_exactly_its_budget(cls):
     options = {"limit": 3, "gen_kwargs": "max_gen_toks=5"}
     for record in records(evaluate(backend(model, cls=cls), "stance_demo_cot", **options)):
         for step in record["steps"]:
-            assert step["output"] == reference_output(model, tokenizer, step["prompt"], 5)
+            budget = 32 if step["name"] == "follow-up" else 5
+            assert step["output"] == reference_output(model, tokenizer, step["prompt"], budget)
 
 
 def test_t5_reads_past_512_tokens():

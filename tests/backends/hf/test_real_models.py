@@ -38,7 +38,7 @@ def test_logged_outputs_equal_plain_transformers(name, chat):
     for alone, batched in zip(*runs, strict=True):
         prompt = alone["prompt"]
         if "output" in alone:
-            budget = 12 if alone["name"] == "reasoning" else 8
+            budget = {"reasoning": 12, "follow-up": 32}.get(alone["name"], 8)
             assert alone == batched
             assert alone["output"] == reference_output(model, tokenizer, prompt, budget, stop)
         else:

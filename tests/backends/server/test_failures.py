@@ -56,7 +56,7 @@ def test_a_row_that_cannot_be_answered_gets_its_status_and_the_job_goes_on(label
     done = label(len(GAPS) + 1)
     assert list(done.table.stance_status) == [status for status, _ in GAPS] + ["ok"]
     assert set(done.table.stance[:-1]) == set(done.table.stance_p_agree[:-1]) == {""}
-    assert set(server.asked.values()) == {1}
+    assert sorted(server.asked.values()) == [1] * len(GAPS) + [3]  # more room, and a follow-up
     assert not Path("out.csv.progress").exists()
 
 

@@ -271,6 +271,7 @@ def test_a_text_server_gets_one_first_token_and_a_whole_prompt(server, tmp_path,
     tokenizer.save_pretrained(tmp_path)
     server.respond = lambda request: in_text_form(reply("for"))
     options = {"limit": 1, "apply_chat_template": bool(template), "system_instruction": None}
+    options["fewshot_as_multiturn"] = False  # this template shows one turn
     options["metadata"] = {"stance_answer_tokens": 2000}  # too many for lm-eval's assumed window
     lm = completions(server.url.removesuffix("/v1"), str(tmp_path))
     assert task_record(evaluate(lm, "stance_demo_fsp", **options))["shortened_rows"] == 0

@@ -24,7 +24,15 @@ def stance_record(folder="runs"):
     return config["metadata"]["stance_record"]
 
 
-def test_one_constrained_request_a_row_gives_label_probabilities_and_usage(label, server):
+def only_when_asked_again(request):
+    return (
+        reply("Hard to say.")
+        if post_of(request) and "Hard to say." not in prompt_of(request)
+        else answer(request)
+    )
+
+
+def test_one_plain_request_a_row_gives_label_probabilities_and_usage(label, server):
     done = label(20)
     assert set(server.asked.values()) == {1}
     assert list(done.table.stance) == [WORDS[word_for(text)] for text in done.table.text]
@@ -32,9 +40,8 @@ def test_one_constrained_request_a_row_gives_label_probabilities_and_usage(label
     for row in done.table.to_dict("records"):
         assert row[f"stance_p_{row['stance']}"] == pytest.approx(expected, abs=1e-6)
     sent = server.row_requests[0]
-    assert (
-        sent["response_format"]["json_schema"]["schema"]["properties"]["answer"]["enum"] == OFFERED
-    )
+    schema = done.record["request_settings"].pop("in_a_follow_up")["response_format"]["json_schema"]
+    assert schema["schema"]["properties"]["answer"]["enum"] == OFFERED
     assert done.record["request_settings"] == {
         name: value for name, value in sent.items() if name not in ("model", "messages")
     }
@@ -50,19 +57,23 @@ def test_llama_cpp_is_held_to_a_bare_word_unless_its_model_thinks(
     label, server, thinking, constraint
 ):
     def respond(request):
-        response = answer(request)
+        response = only_when_asked_again(request)
         response.body["choices"][0]["message"]["reasoning_content"] = thinking
         return response
 
     server.respond, server.models = respond, [{"id": "mock", "owned_by": "llamacpp"}]
     assert list(label(1).table.stance_status) == ["ok"]
-    assert server.row_requests[0].keys() & {"grammar", "response_format"} == {constraint}
+    sent = [request.keys() & {"grammar", "response_format"} for request in server.row_requests]
+    assert sent == [set(), {constraint}]
 
 
-def test_only_a_schemes_last_step_is_constrained(label, server):
-    label(1, "--scheme cot")
+def test_only_a_follow_up_is_constrained(label, server):
+    server.respond = only_when_asked_again
+    table = label(1, "--scheme cot").table
+    assert table[f"stance_p_{table.stance[0]}"][0] > 0.5
     assert [("response_format" in r, "logprobs" in r) for r in server.row_requests] == [
         (False, False),
+        (False, True),
         (True, True),
     ]
 
@@ -119,8 +130,9 @@ def test_settings_are_fitted_to_the_server_before_any_row(label, server, respond
     done = label(5)
     assert list(done.table.stance) == [WORDS[word_for(text)] for text in done.table.text]
     assert len(server.row_requests) == 5
-    assert server.row_requests[0].keys() - {"model", "messages"} == sent
-    assert done.record["request_settings"].keys() == sent
+    assert server.row_requests[0].keys() - {"model", "messages"} == sent - {"response_format"}
+    settings = done.record["request_settings"]
+    assert {*settings.pop("in_a_follow_up", ()), *settings} == sent
     assert ("stance_p_agree" in done.table) == ("logprobs" in sent)
 
 
@@ -158,13 +170,13 @@ def test_a_model_that_thinks_only_on_hard_posts_gets_room_on_those(label, server
     table = label(3).table
     assert list(table.stance_status) == ["ok", "ok", "cut off"]
     assert list(table.stance) == [WORDS[word_for("post 0")], WORDS[word_for("post 1")], ""]
-    assert server.asked == {"post 0": 1, "post 1": 2, "post 2": 2}
+    assert server.asked == {"post 0": 1, "post 1": 2, "post 2": 4}  # the follow-up gets room too
 
 
 def test_a_reply_with_more_tokens_than_characters_is_not_taken_for_thinking(label, server):
-    server.respond = lambda r: reply("好" * 30, "length") if post_of(r) else answer(r)
+    server.respond = lambda r: reply("好" * 200, "length") if post_of(r) else answer(r)
     assert list(label(1).table.stance_status) == ["cut off"]
-    assert len(server.row_requests) == 1
+    assert [request["max_tokens"] for request in server.row_requests][:2] == [50, 512]
 
 
 @pytest.mark.parametrize(
