@@ -28,6 +28,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # All the others must run on what ships with the package.
 NEED_REAL_DATA = {
+    "README.md",
     "choosing.md",
     "datasets.md",
     "finetuning.md",
@@ -37,7 +38,8 @@ NEED_REAL_DATA = {
 }
 # These install or measure, need GPUs, or need files that are not ours to ship.
 ONLY_CHECKED = ("pip ", "make ", "python benchmarks/", "accelerate ", "stance score prompt_3")
-ONLY_CHECKED += ("stance sweep paper", "STANCE_DATA_DIR=")
+ONLY_CHECKED += ("stance sweep paper", "STANCE_DATA_DIR=", "STANCE_PLUGIN=0 ")
+ONLY_CHECKED += ("lm_eval --include_path FOLDER",)
 PROGRAMS = ("stance ", "lm_eval ", "cd ", *ONLY_CHECKED)
 
 

@@ -37,6 +37,11 @@ def _read(dataset: Dataset, reader: Reader, folder: Path) -> tuple[Row, ...]:
 
 
 def load_splits(dataset: Dataset) -> Splits:
+    return _splits(dataset, data_folder())
+
+
+@lru_cache(maxsize=32)
+def _splits(dataset: Dataset, _folder: Path) -> Splits:
     if dataset.part_of:
         whole = load_splits(dataset.part_of)
         return Splits(choose_part(whole.test, dataset.rows), whole.fewshot)

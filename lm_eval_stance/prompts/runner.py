@@ -23,7 +23,12 @@ from lm_eval_stance.core.prediction import (
     normalised,
 )
 from lm_eval_stance.core.stances import STANCES, AnswerWords
-from lm_eval_stance.prompts.answers import read_answer, read_cut_answer, shown_start
+from lm_eval_stance.prompts.answers import (
+    opens_with_verdict,
+    read_answer,
+    read_cut_answer,
+    shown_start,
+)
 from lm_eval_stance.prompts.budgets import Budget, Budgets
 from lm_eval_stance.prompts.fitting import FEWEST_CHARACTERS, fit_prompt
 from lm_eval_stance.prompts.language_model import (
@@ -134,7 +139,7 @@ class SchemeRun:
             tokens = 0
             if done.unfinished or (done.cut_off and done.reasoning):
                 tokens = budget.if_thinking
-            elif done.cut_off and not self._read(done, visible).stance:
+            elif done.cut_off and not (done.gap or opens_with_verdict(visible)):
                 tokens = budget.if_cut_off
             while tokens > budget.first and not self._model.fits(request.prompts[at], tokens):
                 tokens //= 2

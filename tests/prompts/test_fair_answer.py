@@ -19,6 +19,7 @@ MUSING = "The author supports one thing. " + "There is more to weigh here. " * 2
 STYLES = {
     "terse": "{}",
     "explains": MUSING + "Stance: {}",
+    "wavers": "Let me see. At first the stance is unrelated. " + MUSING + "Final answer: {}",
     "thinks": f"<think> {MUSING * 5} </think> {{}}",
 }
 

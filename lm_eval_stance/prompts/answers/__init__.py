@@ -15,6 +15,7 @@ from lm_eval_stance.prompts.answers.words import Word, foreign_answer
 from lm_eval_stance.prompts.answers.wrappers import unwrap
 
 _SHOWN_CHARACTERS = 200
+_LAST_FRAGMENT = re.compile(r'(?:^|(?<=[.!?"\n]))[^.!?"\n]*\Z')
 # Up to the end of the first sentence that is no heading, or to the reason that it gives.
 _OPENING = re.compile(
     r"""(?s)\W*\w(?:"[^"\n]*"|[^"])*?(?:[.!?。]|(?<![:*])\n| because |(?<=["}])\s*$)"""
@@ -34,13 +35,20 @@ def read_answer(answer: str | None, whole: str | None = None) -> Prediction:
 
 
 def read_cut_answer(answer: str, whole: str | None = None) -> Prediction:
-    """Only a verdict that opens the answer counts: what was lost may overturn anything else."""
-    found, opening = _read(answer), _OPENING.match(answer)
-    first_word = re.findall(r"[^\W_]+", answer.lower())[:1]
-    is_bare = found and first_word == [found.text]
-    if found and (is_bare or (opening and found == _read(opening[0], described=False))):
+    """Only a plain verdict counts: a description or half a sentence may have led anywhere."""
+    found, finished = _read(answer), _read(_LAST_FRAGMENT.sub("", answer), described=False)
+    if found and (opens_with_verdict(answer) or (finished and finished.stance == found.stance)):
         return Prediction(found.stance, word=found.text)
     return Prediction(None, CUT_OFF, shown_start(whole or answer))
+
+
+def opens_with_verdict(answer: str) -> bool:
+    """Whether an answer gives its verdict at once, so that the rest need not be waited for."""
+    if not (found := _read(answer)):
+        return False
+    opening = _OPENING.match(answer)
+    is_bare = re.findall(r"[^\W_]+", answer.lower())[:1] == [found.text]
+    return is_bare or bool(opening and found == _read(opening[0], described=False))
 
 
 def shown_start(output: str | None) -> str:

@@ -57,8 +57,11 @@ task_only: A scheme that shows only the instruction and the post, and no target.
 tfidf: A baseline that learns from labelled posts which words go with each stance (TF-IDF and a linear model).
 tie: These rows show no difference. That does not prove that there is none.
 tokens: The pieces of words that a model reads and writes, and that an API charges for.
-training data unknown: Nothing records what this model trained on, so it may have seen the scored posts.
+training data not stated: Nothing says what this model trained on, so it may have seen the scored posts.
 unclear: The paired test and the gap's interval disagree, so the gap may be chance.
 valid | valid_rate | unreadable: >-
-  A valid answer is one from which a stance can be read. Any other is unreadable, and counts as wrong.
+  A valid answer is one from which a stance can be read with no second question. A row that has no stance after that
+  either is unreadable, and counts as wrong.
+zero-shot | in domain: A model is in domain if it was trained on the dataset's other rows, and otherwise zero-shot.
+asked again: The reply gave no plain verdict, so the model was asked once more, for the word alone.
 wording: The sentences of the prompts. Other sentences give other scores.

@@ -48,7 +48,10 @@ def test_it_labels_with_probabilities_and_says_what_is_too_long(stance, llama_se
     assert list(table.stance_status) == ["ok", "too long"]
     assert table[f"stance_p_{table.stance[0]}"][0] > 1 / 3
     record = json.loads(Path("out.csv.stance.json").read_text())
-    assert "grammar" in record["request_settings"] and record["usage"]["input_tokens"] > 50
+    assert (
+        "grammar" in record["request_settings"]["in_a_follow_up"]
+        and record["usage"]["input_tokens"] > 50
+    )
 
 
 def test_it_reasons_as_our_hf_path_does(stance, llama_server):
@@ -60,4 +63,4 @@ def test_it_reasons_as_our_hf_path_does(stance, llama_server):
         (samples,) = Path(folder).glob("*/samples*")
         logged = [json.loads(json.loads(line)["filtered_resps"][0]) for line in samples.open()]
         outputs.append([step["output"] for record in logged for step in record["steps"]])
-    assert outputs[0] == outputs[1] and len(outputs[0]) == 4
+    assert outputs[0] == outputs[1] and len(outputs[0]) >= 4

@@ -206,6 +206,8 @@ def test_a_model_that_always_thinks_has_room_from_the_start(label, server, finis
         ('{"answer": "neutral"\n\n\n', "neutral"),
         ("Some would say the stance is against", None),
         ("Let me look at this. The stance is for", None),
+        ("Sure!\nStance: against\nThe reason is", "disagree"),
+        ("The author supports the wall. That means", None),
         ('{"answer": "for', None),
         ("", None),
     ],
