@@ -12,6 +12,7 @@ from lm_eval_stance.core.records import ModelIdentity
 from lm_eval_stance.core.seen import SeenPosts
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.prompts.budgets import PAPER_TOKENS
 from lm_eval_stance.prompts.wording import Wording
 from stance_finetune.mix import Drawn
 
@@ -63,6 +64,14 @@ def _by_dataset(
     found = {}
     for dataset, rows in distinct.items():
         words, field = dataset.offered_words, dataset.target_field
-        method = Method(student.scheme, words, field, student.wording, in_chunks=True)
+        # No more room: an untrained model that rambles would take longer than the training.
+        method = Method(
+            student.scheme,
+            words,
+            field,
+            student.wording,
+            answer_tokens=PAPER_TOKENS,
+            in_chunks=True,
+        )
         found[dataset] = dict(zip(rows, work(method, list(rows)), strict=True))
     return [found[dataset][row] for dataset, row in drawn]
