@@ -27,11 +27,12 @@ from scipy.special import softmax
 from tabulate import tabulate
 
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation import estimator, regression
-from lm_eval_stance.estimation.checked import Checked
-from lm_eval_stance.estimation.draws import stratified
-from lm_eval_stance.estimation.estimator import Group, Z
 from lm_eval_stance.estimation.posts import NO_LABEL, Floats, Integers, one_hot
+from lm_eval_stance.estimation.sheets.checked import Checked
+from lm_eval_stance.estimation.sheets.draws import stratified
+from lm_eval_stance.estimation.stats import estimator
+from lm_eval_stance.estimation.stats import fitting as regression
+from lm_eval_stance.estimation.stats.estimator import Group, Z
 
 POSTS, CHECKED, MONTHS, POSTS_AN_AUTHOR = 6000, 300, 12, 8
 DISAGREE = STANCES.index("disagree")

@@ -112,5 +112,5 @@ def scripted(monkeypatch):
     from tests.support import ScriptedLM
 
     lm = ScriptedLM()
-    monkeypatch.setattr("lm_eval_stance.backends.loading.get_model", lambda _: lambda **_: lm)
+    monkeypatch.setattr("lm_eval_stance.backends.lm.loading.get_model", lambda _: lambda **_: lm)
     return lm

@@ -5,7 +5,7 @@ import shlex
 import yaml
 from tabulate import tabulate
 
-from lm_eval_stance.backends.training_record import RECORD_FILE, TrainingRecord
+from lm_eval_stance.backends.adapters.training_record import RECORD_FILE, TrainingRecord
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.predictors.kinds import unprompted_schemes

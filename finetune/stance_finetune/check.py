@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lm_eval_stance.backends.training_record import Check
+from lm_eval_stance.backends.adapters.training_record import Check
 from lm_eval_stance.core.metrics import Scorer, count_outcomes
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import torch
 
 from stance_finetune.lora import last_layer
-from stance_finetune.students.encoder import EncoderStudent, Example
+from stance_finetune.students.encoder import EncoderExample, EncoderStudent
 
 # On the squared change in weights, against the loss summed over rows. docs/finetuning.md says how
 # it was chosen.
 _PENALTY = 2.0
 
 
-def fit_head(student: EncoderStudent, examples: Sequence[Example]) -> None:
+def fit_head(student: EncoderStudent, examples: Sequence[EncoderExample]) -> None:
     layer = last_layer(student.model)
     features, logits = _read(student, layer, examples)
     targets = student.targets(examples)
@@ -31,7 +31,7 @@ def fit_head(student: EncoderStudent, examples: Sequence[Example]) -> None:
 
 
 def _read(
-    student: EncoderStudent, layer: torch.nn.Linear, examples: Sequence[Example]
+    student: EncoderStudent, layer: torch.nn.Linear, examples: Sequence[EncoderExample]
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """What goes into the layer and comes out of the model, for each text."""
     texts = [text for each in examples for text in each.texts]

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.backends.adapters import stored_adapter
+from lm_eval_stance.backends.adapters.loaded import stored_adapter
+from lm_eval_stance.backends.adapters.training_record import Check
 from lm_eval_stance.backends.processes import launched
-from lm_eval_stance.backends.training_record import Check
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import rows_hash
 from lm_eval_stance.core.secrets import without_secrets

@@ -21,7 +21,12 @@ from stance_finetune.mix import Drawn, Mix
 from stance_finetune.precision import DTYPES, best_precision
 from stance_finetune.recipe import Recipe
 from stance_finetune.recomputing import recomputing
-from stance_finetune.students.encoder import ClassifierStudent, EncoderStudent, Example, NliStudent
+from stance_finetune.students.encoder import (
+    ClassifierStudent,
+    EncoderExample,
+    EncoderStudent,
+    NliStudent,
+)
 from stance_finetune.students.generative import GenerativeStudent
 from stance_finetune.students.student import Student, examples_of
 from stance_finetune.trainer import RecipeTrainer
@@ -77,7 +82,7 @@ class Learner:
     def fit_head(self, rows: Sequence[Drawn]) -> Trained:
         self.reset()
         student = cast(EncoderStudent, self.student)
-        fit_head(student, cast(list[Example], examples_of(student, rows)))
+        fit_head(student, cast(list[EncoderExample], examples_of(student, rows)))
         return Trained("head", rows)
 
     def fit_lora(self, mix: Mix, checkpoints: Path, title: str = "Training") -> Trained:

@@ -7,14 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.backends import adapters
-from lm_eval_stance.backends.training_record import (
+from lm_eval_stance.backends.adapters import loaded as adapters
+from lm_eval_stance.backends.adapters.training_record import (
     RECORD_FILE,
     RECORD_VERSION,
     Check,
     TrainingRecord,
 )
-from lm_eval_stance.backends.weights import sample_weights
+from lm_eval_stance.backends.adapters.weights import sample_weights
 from lm_eval_stance.core.seen import post_hashes
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.evaluation.model_card import add_scores, card_score

@@ -11,17 +11,21 @@ from typing import Any
 
 from tabulate import tabulate
 
+from lm_eval_stance.backends.adapters.training_record import (
+    RECORD_FILE,
+    TrainingRecord,
+    parse_record,
+)
 from lm_eval_stance.backends.checkpoint import lacks_head
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.backends.spec import ModelSpec
-from lm_eval_stance.backends.training_record import RECORD_FILE, TrainingRecord, parse_record
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.records import TASK_VERSION
 from lm_eval_stance.core.settings_files import changed_settings
 from lm_eval_stance.datasets.catalog import CUSTOM, DATASETS
 from lm_eval_stance.evaluation.model_card import add_scores, card_score
 from lm_eval_stance.evaluation.settings import TaskSettings
-from lm_eval_stance.evaluation.sweep import Sweep
+from lm_eval_stance.evaluation.sweep.run import Sweep
 from lm_eval_stance.evaluation.task_names import TaskName
 from stance_finetune.job import Job, finetune
 from stance_finetune.students.generative import SCHEME

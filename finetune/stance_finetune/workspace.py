@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from lm_eval_stance.backends.training_record import RECORD_FILE
+from lm_eval_stance.backends.adapters.training_record import RECORD_FILE
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.files import locked, replacing, writing
 from lm_eval_stance.core.hashing import content_hash

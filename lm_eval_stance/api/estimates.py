@@ -10,13 +10,13 @@ import pandas as pd
 from lm_eval_stance.backends.arguments import as_text_pairs
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.estimation import regress as regression
-from lm_eval_stance.estimation.answers import Answers
-from lm_eval_stance.estimation.coder_columns import SHEET_NAMES
-from lm_eval_stance.estimation.dates import DateOrder
-from lm_eval_stance.estimation.findings import Findings
 from lm_eval_stance.estimation.labelled_file import LabelledFile
-from lm_eval_stance.estimation.sampling import Asked, draw_sheet
+from lm_eval_stance.estimation.output.estimation import Estimation
 from lm_eval_stance.estimation.shares import find_shares
+from lm_eval_stance.estimation.sheets.coder_columns import SHEET_NAMES
+from lm_eval_stance.estimation.sheets.codings import Codings
+from lm_eval_stance.estimation.sheets.sampling import Asked, draw_sheet
+from lm_eval_stance.estimation.variables.dates import DateOrder
 from lm_eval_stance.tables.frames import RECORD, FrameTable
 from lm_eval_stance.tables.table import Table
 
@@ -30,7 +30,7 @@ class Estimates(pd.DataFrame):  # type: ignore[misc]
     _metadata: ClassVar[list[str]] = ["_findings"]
 
     @classmethod
-    def of(cls, findings: Findings) -> "Estimates":
+    def of(cls, findings: Estimation) -> "Estimates":
         table = cls(next(iter(findings.tables.values())))
         table._findings = findings
         return table
@@ -113,21 +113,21 @@ def regress(
     label_map: LabelMap = None,
 ) -> Estimates:
     """A coefficient for each term of a formula such as `disagree ~ party + age`."""
-    model = regression.Model(formula, cluster, family, target, _checked_order(dates))
+    model = regression.Specification(formula, cluster, family, target, _checked_order(dates))
     answers = read_answers(checked, label_map, coders)
     return _with_warnings(regression.regress(_labelled(labelled), answers, model))
 
 
 def read_answers(
     sheets: Source | Sequence[Source], label_map: LabelMap, coders: Sequence[str] = ()
-) -> Answers:
+) -> Codings:
     tables = [
         FrameTable(each, f"sheet {number}")
         if isinstance(each, pd.DataFrame)
         else Table(Path(each).expanduser(), SHEET_NAMES)
         for number, each in enumerate(_listed(sheets), 1)
     ]
-    return Answers(tables, as_text_pairs(label_map), _listed(coders))
+    return Codings(tables, as_text_pairs(label_map), _listed(coders))
 
 
 def _labelled(source: Source) -> LabelledFile:
@@ -141,7 +141,7 @@ def _labelled(source: Source) -> LabelledFile:
     return LabelledFile(FrameTable(source), source.attrs[RECORD])
 
 
-def _with_warnings(findings: Findings) -> Estimates:
+def _with_warnings(findings: Estimation) -> Estimates:
     for caveat in findings.caveats:
         warnings.warn(caveat, stacklevel=3)
     return Estimates.of(findings)

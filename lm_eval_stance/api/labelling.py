@@ -58,7 +58,7 @@ def label(
             "Give model as a name. A loaded one takes no adapter, model_args or learn_from."
         )
     else:
-        from lm_eval_stance.backends.traits import spec_of
+        from lm_eval_stance.backends.lm.traits import spec_of
         from lm_eval_stance.predictors import prompted
 
         spec = spec_of(model, {})

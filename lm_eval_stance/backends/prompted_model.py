@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Protocol
 
-from lm_eval_stance.backends.thinking import Thinking
+from lm_eval_stance.backends.lm.thinking import Thinking
 from lm_eval_stance.core.records import LikelihoodSource, ModelIdentity
 from lm_eval_stance.core.seen import SeenPosts
-from lm_eval_stance.prompts.language_model import Generation, Model, Reply, Scoring
+from lm_eval_stance.prompts.language_model import Generation, LanguageModel, Reply, Scoring
 
 GREEDY: dict[str, Any] = {"do_sample": False, "temperature": 0.0}
 
@@ -17,7 +17,7 @@ def chosen_stop(gen_kwargs: Mapping[str, Any]) -> list[str]:
     return [until] if isinstance(until, str) else list(until)
 
 
-class PromptedModel(Model, Protocol):
+class PromptedModel(LanguageModel, Protocol):
     identity: ModelIdentity
     seen: SeenPosts
     thinking: Thinking

@@ -11,7 +11,7 @@ from lm_eval_stance.backends.arguments import QUANTIZATIONS
 from lm_eval_stance.core.errors import StanceError
 
 if TYPE_CHECKING:
-    from lm_eval_stance.estimation.answers import Answers
+    from lm_eval_stance.estimation.sheets.codings import Codings
 
 
 def add_model_options(parser: ArgumentParser) -> None:
@@ -107,13 +107,13 @@ def add_date_order(parser: ArgumentParser) -> None:
     )
 
 
-def answers(paths: Iterable[Path], arguments: Namespace) -> "Answers":
-    from lm_eval_stance.estimation.answers import Answers
-    from lm_eval_stance.estimation.coder_columns import SHEET_NAMES
+def answers(paths: Iterable[Path], arguments: Namespace) -> "Codings":
+    from lm_eval_stance.estimation.sheets.coder_columns import SHEET_NAMES
+    from lm_eval_stance.estimation.sheets.codings import Codings
     from lm_eval_stance.tables.table import Table
 
     sheets = [Table(path, SHEET_NAMES, sheet=arguments.sheet) for path in paths]
-    return Answers(sheets, arguments.label_map, arguments.coders)
+    return Codings(sheets, arguments.label_map, arguments.coders)
 
 
 def metadata(text: str) -> dict[str, Any]:

@@ -29,8 +29,8 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 def _report(arguments: Namespace) -> None:
     from lm_eval_stance.core.escaping import printable
-    from lm_eval_stance.report import exports
-    from lm_eval_stance.report.build import build_report
+    from lm_eval_stance.reporting import exports
+    from lm_eval_stance.reporting.build import build_report
 
     for path in arguments.output:
         exports.check_output(path, overwrite=arguments.overwrite)
@@ -38,7 +38,7 @@ def _report(arguments: Namespace) -> None:
     for note in report.skipped:
         print(f"skipped {printable(note)}", file=sys.stderr)
     if arguments.card:
-        from lm_eval_stance.report.card import write_card
+        from lm_eval_stance.reporting.card import write_card
 
         write_card(report, arguments.card.expanduser())
         print(f"Wrote the scores to {arguments.card / 'README.md'}", file=sys.stderr)

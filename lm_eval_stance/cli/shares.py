@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from lm_eval_stance.cli import options
 
 if TYPE_CHECKING:
-    from lm_eval_stance.estimation.findings import Findings
     from lm_eval_stance.estimation.labelled_file import LabelledFile
+    from lm_eval_stance.estimation.output.estimation import Estimation
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -76,9 +76,9 @@ def _shares(arguments: Namespace) -> None:
 
 def _regress(arguments: Namespace) -> None:
     labelled = _open(arguments)
-    from lm_eval_stance.estimation.regress import Model, regress
+    from lm_eval_stance.estimation.regress import Specification, regress
 
-    model = Model(
+    model = Specification(
         arguments.formula, arguments.cluster, arguments.family, arguments.target, arguments.dates
     )
     _report(regress(labelled, options.answers(arguments.checked, arguments), model), arguments)
@@ -89,7 +89,7 @@ def _open(arguments: Namespace) -> "LabelledFile":
     from lm_eval_stance.estimation.labelled_file import LabelledFile
 
     labelled = LabelledFile.open(arguments.file)
-    from lm_eval_stance.estimation.findings import check_outputs
+    from lm_eval_stance.estimation.output.estimation import check_outputs
 
     check_outputs(arguments.output, _inputs(arguments), overwrite=arguments.overwrite)
     return labelled
@@ -99,7 +99,7 @@ def _inputs(arguments: Namespace) -> list[Path]:
     return [arguments.file, *(arguments.checked or ())]
 
 
-def _report(findings: "Findings", arguments: Namespace) -> None:
+def _report(findings: "Estimation", arguments: Namespace) -> None:
     written = findings.save(arguments.output, _inputs(arguments), overwrite=arguments.overwrite)
     if written:
         print(f"Wrote {', '.join(map(str, written))}.\n")

@@ -60,7 +60,10 @@ def _sample(arguments: Namespace) -> None:
             "sheet, give it as --extend."
         )
     labelled = LabelledFile.open(arguments.file)
-    from lm_eval_stance.estimation.sampling import Asked, draw_sheet  # pandas is slow to import
+    from lm_eval_stance.estimation.sheets.sampling import (
+        Asked,
+        draw_sheet,
+    )  # pandas is slow to import
 
     asked = Asked(
         arguments.rows,
@@ -85,7 +88,7 @@ def _sample(arguments: Namespace) -> None:
 
 
 def _coders(arguments: Namespace) -> None:
-    from lm_eval_stance.estimation.coders import describe_coders, sheet_to_settle
+    from lm_eval_stance.estimation.sheets.coders import describe_coders, sheet_to_settle
 
     answers = options.answers(arguments.sheets, arguments)
     found = describe_coders(answers)

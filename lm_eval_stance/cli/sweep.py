@@ -72,10 +72,10 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 def _sweep(arguments: Namespace) -> None:
     from lm_eval_stance.backends.arguments import parse_pairs, quantizing
     from lm_eval_stance.evaluation.settings import TaskSettings
-    from lm_eval_stance.evaluation.sweep import Sweep
-    from lm_eval_stance.evaluation.sweep_plan import load_plan
-    from lm_eval_stance.evaluation.sweep_scores import describe_scores
-    from lm_eval_stance.evaluation.sweep_size import describe_size
+    from lm_eval_stance.evaluation.sweep.plan import load_plan
+    from lm_eval_stance.evaluation.sweep.run import Sweep
+    from lm_eval_stance.evaluation.sweep.scores import describe_scores
+    from lm_eval_stance.evaluation.sweep.size import describe_size
     from lm_eval_stance.evaluation.task_names import TaskNames
 
     flags = {name: getattr(arguments, name) for name in _AS_GIVEN} | {

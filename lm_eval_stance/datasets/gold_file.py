@@ -16,8 +16,8 @@ from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
 from lm_eval_stance.core.stances import STANCES, TWO_STANCES, Stance, answer_words, majority
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.tables.cells import TEXT_NAMES, Cells, as_text, listed, name_key
-from lm_eval_stance.tables.fields import has_field
 from lm_eval_stance.tables.label_reader import CODER_NAMES, SKIP, LabelReader
+from lm_eval_stance.tables.posts.fields import has_field
 from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.side_file import labeller_saw, read_side_file
 from lm_eval_stance.tables.table import Table

@@ -9,8 +9,8 @@ from tabulate import tabulate
 
 from lm_eval_stance.core.metrics import Scorer
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.checked import Checked
 from lm_eval_stance.estimation.posts import NO_LABEL, Integers
+from lm_eval_stance.estimation.sheets.checked import Checked
 
 _RESAMPLES = 4000
 _METRICS = {"macro_f1": "macro-F1", "f_avg": "F_avg", "acc": "accuracy"}

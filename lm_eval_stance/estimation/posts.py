@@ -16,8 +16,8 @@ from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation.labelled_file import LabelledFile
 from lm_eval_stance.labelling.row_record import LETTERS, NO_POST
 from lm_eval_stance.tables.cells import as_text
-from lm_eval_stance.tables.fields import find_field
 from lm_eval_stance.tables.label_reader import LabelReader
+from lm_eval_stance.tables.posts.fields import find_field
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -11,23 +11,23 @@ from tabulate import tabulate
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import printable
-from lm_eval_stance.estimation import methods
-from lm_eval_stance.estimation.answers import Answers
-from lm_eval_stance.estimation.dates import DateOrder
-from lm_eval_stance.estimation.effective_rows import FEWEST_FOR_A_SHARE, FEWEST_FOR_A_SLOPE
-from lm_eval_stance.estimation.findings import Findings, figure
-from lm_eval_stance.estimation.formula import MOST_TERMS, Matrices, StanceFormula
-from lm_eval_stance.estimation.groups import check_not_rounded, tidied
+from lm_eval_stance.estimation.checked_file import CheckedFile, read_study
 from lm_eval_stance.estimation.labelled_file import LabelledFile
+from lm_eval_stance.estimation.output import methods
+from lm_eval_stance.estimation.output.estimation import Estimation, figure
 from lm_eval_stance.estimation.posts import NO_LABEL, Floats, Integers, one_hot
-from lm_eval_stance.estimation.regression import (
+from lm_eval_stance.estimation.sheets.codings import Codings
+from lm_eval_stance.estimation.stats.effective_rows import FEWEST_FOR_A_SHARE, FEWEST_FOR_A_SLOPE
+from lm_eval_stance.estimation.stats.fitting import (
     NoSolution,
     Sample,
     TooFewRows,
     corrected_fit,
     solve,
 )
-from lm_eval_stance.estimation.study import Study, read_study
+from lm_eval_stance.estimation.variables.dates import DateOrder
+from lm_eval_stance.estimation.variables.formula import MOST_TERMS, Matrices, StanceFormula
+from lm_eval_stance.estimation.variables.groups import check_not_rounded, tidied
 from lm_eval_stance.tables.cells import listed, name_key
 
 FAMILIES = ("logistic", "linear")
@@ -37,7 +37,7 @@ _MORE = "Check more rows with stance sample --extend, or use a simpler formula."
 
 
 @dataclass(frozen=True)
-class Model:
+class Specification:
     formula: str
     cluster: str | None = None
     family: str | None = None  # by default, logistic for an outcome of 0 or 1
@@ -45,7 +45,7 @@ class Model:
     dates: DateOrder | None = None
 
 
-def regress(labelled: LabelledFile, answers: Answers, model: Model) -> Findings:
+def regress(labelled: LabelledFile, answers: Codings, model: Specification) -> Estimation:
     if model.family not in (None, *FAMILIES):
         raise StanceError(f"The family must be {' or '.join(FAMILIES)}, not {model.family!r}.")
     formula = StanceFormula(model.formula, labelled)
@@ -94,12 +94,12 @@ def regress(labelled: LabelledFile, answers: Answers, model: Model) -> Findings:
     notes = [*study.notes(), *own_notes]
 
     def draw_figure(path: Path) -> None:
-        from lm_eval_stance.estimation import figures  # matplotlib is slow to import
+        from lm_eval_stance.estimation.output import figures  # matplotlib is slow to import
 
         figures.coefficients_figure(table, f"change in the {unit}", estimate, path)
 
     analysis = _analysis(study, model, family, incomplete, clusters)
-    return Findings(
+    return Estimation(
         {"coefficients": table},
         "\n\n".join(filter(None, [heading, _text(table, estimate), "\n".join(notes)])),
         methods.of_study(study, analysis),
@@ -108,7 +108,7 @@ def regress(labelled: LabelledFile, answers: Answers, model: Model) -> Findings:
     )
 
 
-def _of_target(study: Study, model: Model, formula: StanceFormula) -> Integers:
+def _of_target(study: CheckedFile, model: Specification, formula: StanceFormula) -> Integers:
     targets, everything = study.targets, np.arange(len(study.posts))
     names = targets.values if targets else study.labelled.layout.targets
     if model.target:
@@ -133,7 +133,7 @@ def _of_target(study: Study, model: Model, formula: StanceFormula) -> Integers:
     return everything
 
 
-def _clusters(study: Study, model: Model, at: Integers) -> Integers | None:
+def _clusters(study: CheckedFile, model: Specification, at: Integers) -> Integers | None:
     targets = len(study.labelled.targets)
     posts = (study.posts.numbers[at] - 1) // max(targets, 1)
     if not model.cluster:  # a post's rows for several targets are not independent
@@ -232,7 +232,11 @@ def _notes(incomplete: int, clusters: Integers | None) -> Iterable[str]:
 
 
 def _analysis(
-    study: Study, model: Model, family: str, incomplete: int, clusters: Integers | None
+    study: CheckedFile,
+    model: Specification,
+    family: str,
+    incomplete: int,
+    clusters: Integers | None,
 ) -> Iterable[str]:
     correction = (
         "weighting the checked rows"

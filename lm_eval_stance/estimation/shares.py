@@ -9,25 +9,25 @@ from tabulate import tabulate
 
 from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation import methods
-from lm_eval_stance.estimation.answers import Answers
-from lm_eval_stance.estimation.dates import DateOrder
-from lm_eval_stance.estimation.effective_rows import FEWEST_FOR_A_SHARE
-from lm_eval_stance.estimation.estimator import best_scores
-from lm_eval_stance.estimation.findings import Findings
-from lm_eval_stance.estimation.groups import grouping, splits_named
+from lm_eval_stance.estimation.checked_file import MOST_RIVAL_TARGETS, CheckedFile, read_study
 from lm_eval_stance.estimation.labelled_file import LabelledFile
+from lm_eval_stance.estimation.output import methods
+from lm_eval_stance.estimation.output.estimation import Estimation
+from lm_eval_stance.estimation.output.share_tables import ALL, ShareTables
 from lm_eval_stance.estimation.posts import Floats, one_hot
-from lm_eval_stance.estimation.share_tables import ALL, ShareTables
-from lm_eval_stance.estimation.study import MOST_RIVAL_TARGETS, Study, read_study
+from lm_eval_stance.estimation.sheets.codings import Codings
+from lm_eval_stance.estimation.stats.effective_rows import FEWEST_FOR_A_SHARE
+from lm_eval_stance.estimation.stats.estimator import best_scores
+from lm_eval_stance.estimation.variables.dates import DateOrder
+from lm_eval_stance.estimation.variables.groups import grouping, splits_named
 
 _MOST_PRINTED = 600
 _MOST_UNDRAWN = 0.25
 
 
 def find_shares(
-    labelled: LabelledFile, answers: Answers | None, by: Sequence[str], dates: DateOrder | None
-) -> Findings:
+    labelled: LabelledFile, answers: Codings | None, by: Sequence[str], dates: DateOrder | None
+) -> Estimation:
     splits = splits_named(by, labelled.table)
     study = read_study(labelled, answers, [each.field for each in splits], dates)
     posts, evidence, targets = study.posts, study.evidence, study.targets
@@ -61,7 +61,7 @@ def find_shares(
     ]
 
     def draw_figure(path: Path) -> None:
-        from lm_eval_stance.estimation import figures  # matplotlib is slow to import
+        from lm_eval_stance.estimation.output import figures  # matplotlib is slow to import
 
         if dated:
             # Periods that are too thin for shares of their own still have a trend between them.
@@ -72,7 +72,7 @@ def find_shares(
             figures.shares_figure(main, names, estimate, path)
 
     found = {"shares": main, "differences": differences, "trends": trends}
-    return Findings(
+    return Estimation(
         found | {"confusion": quality.table if quality else pd.DataFrame()},
         "\n\n".join(filter(None, parts)),
         methods.of_study(study, _analysis(study, scores, differences, trends, strays)),
@@ -126,7 +126,7 @@ def _tabulated(lines: Sequence[Sequence[str]], headers: Sequence[str], total: in
 
 
 def _notes(
-    study: Study, shares: pd.DataFrame, differences: pd.DataFrame, *, pooled: bool
+    study: CheckedFile, shares: pd.DataFrame, differences: pd.DataFrame, *, pooled: bool
 ) -> Iterable[str]:
     if pooled and study.targets and len(study.targets.values) > 1:
         yield (
@@ -144,7 +144,7 @@ def _notes(
 
 
 def _analysis(
-    study: Study, scores: Floats, differences: pd.DataFrame, trends: pd.DataFrame, strays: int
+    study: CheckedFile, scores: Floats, differences: pd.DataFrame, trends: pd.DataFrame, strays: int
 ) -> Iterable[str]:
     if not study.evidence:
         return

@@ -16,8 +16,8 @@ from lm_eval_stance.api.labelling import label
 from lm_eval_stance.core.files import check_writable_folder
 from lm_eval_stance.core.settings_files import read_yaml
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.coders import sheet_to_settle
-from lm_eval_stance.estimation.sheet import Sheet, check_new
+from lm_eval_stance.estimation.sheets.coders import sheet_to_settle
+from lm_eval_stance.estimation.sheets.sheet import Sheet, check_new
 
 FILES = ("posts.csv", "codebook.txt", "first.xlsx", "second.xlsx", "settled.xlsx")
 _TARGET = "the congestion charge"

@@ -76,7 +76,7 @@ def wrap_evaluator(evaluator: Any) -> None:
             # Before lm-eval loads it, which for most encoders ends in a traceback.
             check_is_generative(name, read_config(ModelSpec(name, args=model_args)))
         if given["model"] == "vllm" and "lora_local_path" in model_args:
-            from lm_eval_stance.backends.adapter_files import with_vllm_rank
+            from lm_eval_stance.backends.adapters.files import with_vllm_rank
 
             given["model_args"] = with_vllm_rank(model_args)
         with secrets_hidden():

@@ -13,9 +13,9 @@ from lm_eval.api.model import LM
 from lm_eval.api.task import ConfigurableTask
 from lm_eval.config.task import TaskConfig
 
-from lm_eval_stance.backends import traits
-from lm_eval_stance.backends.chat import Chat
-from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.lm import traits
+from lm_eval_stance.backends.lm.chat import Chat
+from lm_eval_stance.backends.lm.model import HarnessModel
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.errors import StanceError, explained, print_uncaught_plainly
 from lm_eval_stance.core.records import TASK_VERSION

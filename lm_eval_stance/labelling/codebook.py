@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lm_eval_stance.core.errors import StanceError, explained
-from lm_eval_stance.tables.decoding import open_text, text_encoding
+from lm_eval_stance.tables.formats.decoding import open_text, text_encoding
 
 MOST_CHARACTERS = 20_000
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from lm_eval_stance.backends.adapter_files import stored_record
+from lm_eval_stance.backends.adapters.files import stored_record
 from lm_eval_stance.backends.arguments import HF_NAMES, as_text_pairs, parse_pairs, quantizing
 from lm_eval_stance.backends.checkpoint import lacks_head
 from lm_eval_stance.backends.server.saved_replies import SavedReplies

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import Stance
-from lm_eval_stance.tables.non_posts import is_empty
+from lm_eval_stance.tables.posts.non_posts import is_empty
 
 # One letter a row.
 NO_POST = "x"

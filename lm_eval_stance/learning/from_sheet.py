@@ -13,7 +13,7 @@ from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.prediction import Predictor
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, post_hashes
 from lm_eval_stance.datasets.dataset import Dataset
-from lm_eval_stance.estimation.answers import Answers
+from lm_eval_stance.estimation.sheets.codings import Codings
 from lm_eval_stance.labelling.request import DEFAULT_SCHEME, Request
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.learning.cross_fitted import FOLDS, CrossFitted, fold_of
@@ -25,7 +25,7 @@ from lm_eval_stance.tables.table import Columns
 _FEWEST_POSTS = 30
 
 
-def learning_from(request: Request, table: Columns, answers: Answers) -> Request:
+def learning_from(request: Request, table: Columns, answers: Codings) -> Request:
     """The request, with a predictor that learns from these answers on the table's rows."""
     stances, rows, last = answers.stances(), [], max(answers.lines)
     found = 0

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from lm_eval_stance.backends.adapter_files import stored_record
+from lm_eval_stance.backends.adapters.files import stored_record
 from lm_eval_stance.backends.checkpoint import class_labels, lacks_head, read_config
 from lm_eval_stance.backends.encoder.texts import Texts
 from lm_eval_stance.backends.spec import ModelSpec

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lm_eval_stance.backends.adapter_files import on_its_base
+from lm_eval_stance.backends.adapters.files import on_its_base
 from lm_eval_stance.backends.arguments import HF_NAMES
 from lm_eval_stance.backends.spec import ModelSpec
 

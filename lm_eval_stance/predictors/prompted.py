@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lm_eval_stance.backends import traits
 from lm_eval_stance.backends.checkpoint import check_is_generative, read_config
-from lm_eval_stance.backends.loading import chat_of, load_lm
-from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.lm import traits
+from lm_eval_stance.backends.lm.loading import chat_of, load_lm
+from lm_eval_stance.backends.lm.model import HarnessModel
 from lm_eval_stance.backends.prompted_model import PromptedModel
 from lm_eval_stance.backends.server.address import ServerError, ServerOptions, chat_address
 from lm_eval_stance.backends.spec import ModelSpec

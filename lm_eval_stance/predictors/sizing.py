@@ -43,7 +43,7 @@ class Sizer:
 
     @cached_property
     def _count_tokens(self) -> Callable[[str], int]:
-        from lm_eval_stance.backends.loading import token_counter
+        from lm_eval_stance.backends.lm.loading import token_counter
 
         counter = token_counter(self._spec)
         self.is_rough = counter is None

@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import join_thread, split_thread
 from lm_eval_stance.prompts.render import Renderer
-from lm_eval_stance.prompts.schemes import Step
+from lm_eval_stance.prompts.schemes import PromptStep
 
 # With less of each text than this, a score would say nothing about the model.
 FEWEST_CHARACTERS = 40
 
 
 def fit_prompt(
-    renderer: Renderer, step: Step, texts: Mapping[str, str], fits: Callable[[str], bool]
+    renderer: Renderer, step: PromptStep, texts: Mapping[str, str], fits: Callable[[str], bool]
 ) -> tuple[str, bool]:
     """The fullest prompt that fits, and whether it had to be shortened."""
     all_shots = len(renderer.demonstrations) if step.shows_demonstrations else 0

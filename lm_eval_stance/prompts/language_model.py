@@ -56,7 +56,7 @@ class Scoring:
 Request = Generation | Scoring
 
 
-class Model(Protocol):
+class LanguageModel(Protocol):
     def run(self, request: Request) -> list[Reply]: ...
 
     def fits(self, prompt: str, new_tokens: int) -> bool:

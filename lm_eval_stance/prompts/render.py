@@ -7,7 +7,7 @@ from functools import cache
 from lm_eval_stance.core.posts import Post, Row
 from lm_eval_stance.core.stances import AnswerWords
 from lm_eval_stance.prompts.language_model import Conversation
-from lm_eval_stance.prompts.schemes import Scheme, Step
+from lm_eval_stance.prompts.schemes import PromptStep, Scheme
 from lm_eval_stance.prompts.templates import placeholders, without_context, without_neutral
 from lm_eval_stance.prompts.text import defuser, tidy
 from lm_eval_stance.prompts.wording import Wording
@@ -48,12 +48,14 @@ class Renderer:
             answer = word + self._fill(rest, texts, answer=word)
             self.demonstrations.append((self._fill(asking, texts), answer))
 
-    def free_texts(self, step: Step, post: Post, earlier: Mapping[str, str]) -> dict[str, str]:
+    def free_texts(
+        self, step: PromptStep, post: Post, earlier: Mapping[str, str]
+    ) -> dict[str, str]:
         """The parts of a prompt that vary by row, by placeholder."""
         outputs = {name: self._defuse(earlier[name].strip()) for name in step.reads}
         return self._shown(post) | outputs
 
-    def render(self, step: Step, texts: Mapping[str, str], shots: int | None = None) -> str:
+    def render(self, step: PromptStep, texts: Mapping[str, str], shots: int | None = None) -> str:
         """The prompt, with the first `shots` demonstrations if the step shows any."""
         shown = self.demonstrations[:shots]
         if not (self._in_turns and shown and step.shows_demonstrations):
@@ -67,7 +69,7 @@ class Renderer:
     def first_prompt(self, scheme: Scheme, post: Post) -> str:
         return self.render(scheme[0], self.free_texts(scheme[0], post, {}))
 
-    def stop_strings(self, step: Step) -> list[str]:
+    def stop_strings(self, step: PromptStep) -> list[str]:
         """How a new example would open, should a base model go on to write one."""
         names = [
             name.format(**self._constants)

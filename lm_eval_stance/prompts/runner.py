@@ -34,13 +34,13 @@ from lm_eval_stance.prompts.fitting import FEWEST_CHARACTERS, fit_prompt
 from lm_eval_stance.prompts.language_model import (
     WORD_TOKENS,
     Generation,
-    Model,
+    LanguageModel,
     Reply,
     Request,
     Scoring,
 )
 from lm_eval_stance.prompts.render import Renderer
-from lm_eval_stance.prompts.schemes import Scheme, Step
+from lm_eval_stance.prompts.schemes import PromptStep, Scheme
 
 _HANDFUL = 8
 
@@ -64,7 +64,7 @@ class SchemeRun:
         self,
         scheme: Scheme,
         renderer: Renderer,
-        model: Model,
+        model: LanguageModel,
         posts: Sequence[Post],
         budgets: Budgets,
         *,
@@ -186,17 +186,17 @@ class SchemeRun:
         word = max((w for w in by_word if words.stances[w] == stance), key=by_word.__getitem__)
         return Prediction(stance, word=word, probabilities=probabilities)
 
-    def _is_scored(self, step: Step) -> bool:
+    def _is_scored(self, step: PromptStep) -> bool:
         return self._likelihood and step is self._answer_step
 
-    def _budget(self, step: Step) -> Budget:
+    def _budget(self, step: PromptStep) -> Budget:
         if step is self._second_question and self._budgets.follow_up:
             return self._budgets.follow_up
         if self._is_scored(step):
             return Budget(WORD_TOKENS, WORD_TOKENS, self._budgets.answer.if_thinking)
         return self._budgets.answer if step is self._answer_step else self._budgets.reasoning
 
-    def _prompt(self, step: Step, post: Post, earlier: Mapping[str, str]) -> tuple[str, bool]:
+    def _prompt(self, step: PromptStep, post: Post, earlier: Mapping[str, str]) -> tuple[str, bool]:
         texts = self._renderer.free_texts(step, post, earlier)
         new_tokens = self._budget(step).first
         return fit_prompt(

@@ -17,7 +17,7 @@ from lm_eval_stance.prompts.templates import (
 
 
 @dataclass(frozen=True)
-class Step:
+class PromptStep:
     name: str  # of its output, in later templates
     template: str
     reads: tuple[str, ...] = ()  # earlier steps
@@ -28,7 +28,7 @@ class Step:
 
 
 # The last step gives the answer, and any before it reason.
-Scheme = tuple[Step, ...]
+Scheme = tuple[PromptStep, ...]
 
 
 class WrittenStep(Settings):
@@ -45,7 +45,7 @@ def shows_demonstrations(scheme: Scheme) -> bool:
 
 def build_scheme(name: str, written: Sequence[WrittenStep], phrases: Mapping[str, str]) -> Scheme:
     """Raises a ValueError that names the place of a mistake."""
-    steps: list[Step] = []
+    steps: list[PromptStep] = []
     for each in written:
         where, earlier = f"schemes.{name}.{each.name}", [step.name for step in steps]
         if each.name in (*earlier, *ROW_PLACEHOLDERS, *DATASET_PLACEHOLDERS, *phrases):
@@ -61,10 +61,10 @@ def build_scheme(name: str, written: Sequence[WrittenStep], phrases: Mapping[str
 
 def _step(
     where: str, written: WrittenStep, earlier: Collection[str], phrases: Mapping[str, str]
-) -> Step:
+) -> PromptStep:
     if unknown := set(written.reads or ()) - set(earlier):
         raise ValueError(f"{where} reads {listed(unknown)}, which is not an earlier step")
     allowed = {*ROW_PLACEHOLDERS, *(earlier if written.reads is None else ())}
     template = checked_template(where, written.prompt, phrases, written.reads or (), allowed)
     shown = placeholders(template)
-    return Step(written.name, template, tuple(name for name in earlier if name in shown))
+    return PromptStep(written.name, template, tuple(name for name in earlier if name in shown))

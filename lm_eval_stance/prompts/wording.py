@@ -10,7 +10,7 @@ from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.prediction import FOLLOW_UP
 from lm_eval_stance.core.settings_files import Name, Settings, read_yaml, validated
-from lm_eval_stance.prompts.schemes import Scheme, Step, WrittenStep, build_scheme
+from lm_eval_stance.prompts.schemes import PromptStep, Scheme, WrittenStep, build_scheme
 from lm_eval_stance.prompts.templates import (
     DATASET_PLACEHOLDERS,
     ROW_PLACEHOLDERS,
@@ -59,12 +59,12 @@ class Wording:
             )
         return self.schemes[name.removesuffix("_ll")]
 
-    def follow_up_of(self, scheme: Scheme) -> Step:
+    def follow_up_of(self, scheme: Scheme) -> PromptStep:
         """The second question, which tells the model no more of a row than the scheme does."""
         hidden = {"target", "context"}.difference(*(placeholders(s.template) for s in scheme))
         lines = self.follow_up.split("\n")
         kept = (line for line in lines if not hidden & placeholders(line) or "{reply}" in line)
-        return Step(FOLLOW_UP, "\n".join(kept), ("reply",))
+        return PromptStep(FOLLOW_UP, "\n".join(kept), ("reply",))
 
     @property
     def own_schemes(self) -> list[str]:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Post
-from lm_eval_stance.tables import non_posts
 from lm_eval_stance.tables.cells import Cells, as_text, name_key
-from lm_eval_stance.tables.post_fields import PostField
+from lm_eval_stance.tables.posts import non_posts
+from lm_eval_stance.tables.posts.post_fields import PostField
 from lm_eval_stance.tables.table import Columns
 
 

@@ -12,7 +12,6 @@ from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.escaping import unguard_formula
 from lm_eval_stance.core.files import check_writable
 from lm_eval_stance.core.hashing import file_sha256
-from lm_eval_stance.tables import decoding, delimited, json_records, plain_lines
 from lm_eval_stance.tables.cells import (
     ABSENT,
     Cells,
@@ -23,7 +22,8 @@ from lm_eval_stance.tables.cells import (
     listed,
     name_key,
 )
-from lm_eval_stance.tables.fields import has_field, with_roots
+from lm_eval_stance.tables.formats import decoding, delimited, json_records, plain_lines
+from lm_eval_stance.tables.posts.fields import has_field, with_roots
 
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".xlsx": "xlsx"}
 _ALSO_READ = {".txt": "csv", ".tab": "csv", ".ndjson": "jsonl", ".json": "jsonl", ".js": "jsonl"}
@@ -125,15 +125,17 @@ class Table(Columns):
 
     def _open(self, kind: str, names: Sequence[str], sheet: str | None) -> Grid:
         if kind == "parquet":
-            from lm_eval_stance.tables import parquet  # each of these takes a while to import
+            from lm_eval_stance.tables.formats import (
+                parquet,
+            )  # each of these takes a while to import
 
             return parquet.read(self.path)
         if kind == "xlsx":
-            from lm_eval_stance.tables import workbook
+            from lm_eval_stance.tables.formats import workbook
 
             return workbook.read(self.path, with_roots(names), sheet)
         if kind == "survey":
-            from lm_eval_stance.tables import survey_files
+            from lm_eval_stance.tables.formats import survey_files
 
             return survey_files.read(self.path, self._encoding or None)
         self._encoding = self._encoding or decoding.text_encoding(
@@ -264,11 +266,11 @@ def write_table(
     """In place. `files.replacing` gives a safe path. Only xlsx has choices and more sheets."""
     kind = _FORMATS[path.suffix.lower()]
     if kind == "parquet":
-        from lm_eval_stance.tables import parquet
+        from lm_eval_stance.tables.formats import parquet
 
         parquet.write(path, columns, rows, kinds, schema)
     elif kind == "xlsx":
-        from lm_eval_stance.tables import workbook
+        from lm_eval_stance.tables.formats import workbook
 
         workbook.write(path, columns, rows, choices or {}, more_sheets or {})
     else:

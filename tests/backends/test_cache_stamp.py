@@ -4,7 +4,7 @@ import pytest
 from lm_eval.api.registry import get_model
 
 from lm_eval_stance import StanceError
-from lm_eval_stance.backends import traits
+from lm_eval_stance.backends.lm import traits
 from tests import tiny_models
 from tests.support import ScriptedLM, evaluate, records
 

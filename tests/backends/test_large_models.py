@@ -15,7 +15,7 @@ from lm_eval_stance.backends import processes
 from lm_eval_stance.backends.hf.lm import StanceHFLM
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.splits import load_splits
-from lm_eval_stance.evaluation.sweep_plan import load_plan
+from lm_eval_stance.evaluation.sweep.plan import load_plan
 from lm_eval_stance.prompts.text import tidy
 from tests import tiny_models
 from tests.support import ScriptedLM, evaluate, records, task_record

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lm_eval_stance.estimation.checked import Checked
-from lm_eval_stance.estimation.estimator import Group, corrected_shares
+from lm_eval_stance.estimation.sheets.checked import Checked
+from lm_eval_stance.estimation.stats.estimator import Group, corrected_shares
 
 
 def simple_group(people, posts, at):

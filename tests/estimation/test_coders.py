@@ -9,7 +9,7 @@ from lm_eval_stance import StanceError, sample, shares
 from lm_eval_stance.api.estimates import read_answers
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.agreement import Agreement, alpha_of
+from lm_eval_stance.estimation.stats.agreement import Agreement, alpha_of
 
 
 def alpha_in(sheet):

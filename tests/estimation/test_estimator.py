@@ -3,7 +3,12 @@ import pytest
 from scipy import optimize, stats
 
 from benchmarks import coverage
-from lm_eval_stance.estimation.estimator import best_scores, corrected_shares, difference, trends
+from lm_eval_stance.estimation.stats.estimator import (
+    best_scores,
+    corrected_shares,
+    difference,
+    trends,
+)
 from tests.estimation.simple_draws import both_sides, simple_group, simple_share
 
 

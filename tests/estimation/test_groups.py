@@ -12,7 +12,7 @@ from sklearn.metrics import cohen_kappa_score, confusion_matrix, precision_recal
 
 from lm_eval_stance import StanceError, read_table, sample, shares
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.dates import periods_of
+from lm_eval_stance.estimation.variables.dates import periods_of
 
 TIDY = ["stance", "rows", "checked", "naive", "estimate", "low", "high"]
 

@@ -9,8 +9,8 @@ import statsmodels.formula.api as smf
 
 from lm_eval_stance import StanceError, label, regress, sample, shares
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation import regression
-from lm_eval_stance.estimation.variables import as_variable
+from lm_eval_stance.estimation.stats import fitting as regression
+from lm_eval_stance.estimation.variables.columns import as_variable
 from tests.support import ScriptedLM, statement
 
 

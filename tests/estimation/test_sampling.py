@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lm_eval_stance import StanceError, sample, shares
-from lm_eval_stance.estimation.draws import stratified
+from lm_eval_stance.estimation.sheets.draws import stratified
 
 
 def parties(survey, sheet):

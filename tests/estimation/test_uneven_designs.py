@@ -9,7 +9,7 @@ from matplotlib import rc_context
 
 from benchmarks import coverage
 from lm_eval_stance import StanceError, label, regress, sample, shares
-from lm_eval_stance.estimation import figures
+from lm_eval_stance.estimation.output import figures
 from tests.estimation.conftest import WORDS
 from tests.support import ScriptedLM, statement
 

@@ -13,12 +13,12 @@ from peft import PeftModel
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
-from lm_eval_stance.backends.adapter_files import with_vllm_rank
-from lm_eval_stance.backends.training_record import parse_record
+from lm_eval_stance.backends.adapters.files import with_vllm_rank
+from lm_eval_stance.backends.adapters.training_record import parse_record
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.datasets.catalog import DATASETS
-from lm_eval_stance.report.build import build_report
-from lm_eval_stance.report.leaderboard import leaderboard
+from lm_eval_stance.reporting.build import build_report
+from lm_eval_stance.reporting.tables.leaderboard import leaderboard
 from stance_finetune.job import finetune
 from tests import tiny_models
 from tests.finetune.jobs import job

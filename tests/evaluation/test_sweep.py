@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from lm_eval_stance.evaluation.sweep_plan import load_plan
+from lm_eval_stance.evaluation.sweep.plan import load_plan
 from lm_eval_stance.evaluation.task_names import TaskNames
 from lm_eval_stance.predictors import prompted
 from tests import tiny_models

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lm_eval_stance.backends.loading import load_lm
+from lm_eval_stance.backends.lm.loading import load_lm
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.cli.main import main
 from lm_eval_stance.core.errors import StanceError

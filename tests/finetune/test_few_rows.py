@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
-from lm_eval_stance.backends.adapters import stored_adapter
+from lm_eval_stance.backends.adapters.loaded import stored_adapter
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.prediction import Prediction
 from lm_eval_stance.core.stances import STANCES

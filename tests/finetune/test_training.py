@@ -11,8 +11,8 @@ from transformers import AutoTokenizer, MambaConfig, MambaForCausalLM
 
 from lm_eval_stance.backends.hf import engine
 from lm_eval_stance.backends.hf.teaching import Teacher
-from lm_eval_stance.backends.loading import chat_of, load_lm
-from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.lm.loading import chat_of, load_lm
+from lm_eval_stance.backends.lm.model import HarnessModel
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.splits import load_splits
@@ -21,7 +21,7 @@ from stance_finetune import trainer
 from stance_finetune.job import finetune
 from stance_finetune.learner import Learner
 from stance_finetune.lora import add_adapter
-from stance_finetune.students.answer_loss import Example, answer_loss, collate
+from stance_finetune.students.answer_loss import AnswerExample, answer_loss, collate
 from stance_finetune.students.student import examples_of
 from tests import tiny_models
 from tests.finetune.jobs import job, recipe, weights
@@ -72,7 +72,7 @@ def test_a_chat_model_learns_the_token_that_ends_its_turn(tmp_path):
 def test_the_loss_is_on_the_answer_and_end_token_alone(name):
     model = tiny_models.build(name)
     seq2seq = model.config.is_encoder_decoder
-    examples = [Example([5, 6, 7, 8, 9], [10, 1]), Example([11, 12], [13, 14, 15, 1])]
+    examples = [AnswerExample([5, 6, 7, 8, 9], [10, 1]), AnswerExample([11, 12], [13, 14, 15, 1])]
 
     def reference(example):
         inputs = example.prompt + ([] if seq2seq else example.answer)

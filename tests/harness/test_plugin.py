@@ -125,7 +125,8 @@ def test_the_wheel_holds_the_hook_the_tasks_and_the_data_files(tmp_path):
     inside = [Path("tasks") / path.relative_to(TASKS_FOLDER) for path in tasks]
     inside += map(Path, ("datasets/demo.tsv", "prompts/wording.yaml"))
     inside += map(
-        Path, ("evaluation/sweeps/paper.yaml", "report/paper.yaml", "report/assets/state.js")
+        Path,
+        ("evaluation/sweep/paper.yaml", "reporting/tables/paper.yaml", "reporting/assets/state.js"),
     )
     assert "stance_finetune/recipes/default.yaml" in names
     assert {"lm_eval_stance.pth", *(f"lm_eval_stance/{p.as_posix()}" for p in inside)} <= names

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import lm_eval_stance
-from lm_eval_stance.backends.loading import load_lm
+from lm_eval_stance.backends.lm.loading import load_lm
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.harness.plugin import TASKS_FOLDER

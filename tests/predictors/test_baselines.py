@@ -8,7 +8,7 @@ from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.predictors.baselines import Baseline
 from lm_eval_stance.predictors.method import Method
-from lm_eval_stance.report.build import build_report
+from lm_eval_stance.reporting.build import build_report
 
 ALL = "--model tfidf --model target --model majority"
 

@@ -10,22 +10,22 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 import lm_eval_stance
-from lm_eval_stance.backends import adapters
+from lm_eval_stance.backends.adapters import loaded as adapters
+from lm_eval_stance.backends.adapters.training_record import parse_record
+from lm_eval_stance.backends.adapters.weights import sample_weights
 from lm_eval_stance.backends.encoder.deberta import TunedDeberta
 from lm_eval_stance.backends.encoder.model import Encoder
 from lm_eval_stance.backends.encoder.texts import Texts
 from lm_eval_stance.backends.language import reads_english_only
+from lm_eval_stance.backends.lm.traits import base_model
 from lm_eval_stance.backends.spec import ModelSpec
-from lm_eval_stance.backends.training_record import parse_record
-from lm_eval_stance.backends.traits import base_model
-from lm_eval_stance.backends.weights import sample_weights
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.prediction import most_likely
 from lm_eval_stance.core.seen import post_hashes
 from lm_eval_stance.core.stances import SUPPORTS_DENIES
 from lm_eval_stance.datasets.demo import DEMO
 from lm_eval_stance.datasets.splits import load_splits
-from lm_eval_stance.evaluation.sweep_plan import load_plan
+from lm_eval_stance.evaluation.sweep.plan import load_plan
 from lm_eval_stance.labelling import request
 from lm_eval_stance.predictors import defaults, nli
 from lm_eval_stance.predictors.method import Method

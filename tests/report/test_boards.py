@@ -9,9 +9,9 @@ from collections import defaultdict
 
 import pytest
 
-from lm_eval_stance.report.analyses import adapter_table
-from lm_eval_stance.report.build import build_report
-from lm_eval_stance.report.leaderboard import dataset_table, leaderboard
+from lm_eval_stance.reporting.build import build_report
+from lm_eval_stance.reporting.tables.analyses import adapter_table
+from lm_eval_stance.reporting.tables.leaderboard import dataset_table, leaderboard
 
 TASK = "stance_demo_fsp"
 CLEAN = {"name": "x", "weights_hash": "1", "training_data": "recorded"}

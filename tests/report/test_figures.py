@@ -16,10 +16,10 @@ from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.splits import published_rows
-from lm_eval_stance.report import analyses, answer_length, paper
-from lm_eval_stance.report.build import build_report
-from lm_eval_stance.report.comparisons import holm
-from lm_eval_stance.report.tables import verdict
+from lm_eval_stance.reporting.build import build_report
+from lm_eval_stance.reporting.comparisons import holm
+from lm_eval_stance.reporting.tables import analyses, answer_length, paper
+from lm_eval_stance.reporting.tables.text import verdict
 from tests.support import PAPER, statement
 
 TASK, CUSTOM = "stance_demo_context_analyze", "stance_custom_context_analyze"

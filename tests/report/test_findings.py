@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.report.build import build_report
-from lm_eval_stance.report.cost import cost_table
-from lm_eval_stance.report.findings import findings
+from lm_eval_stance.reporting.build import build_report
+from lm_eval_stance.reporting.findings import findings
+from lm_eval_stance.reporting.tables.cost import cost_table
 from tests.mock_server import MockServer
 from tests.support import statement
 

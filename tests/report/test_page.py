@@ -14,7 +14,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.report import build
+from lm_eval_stance.reporting import build
 from lm_eval_stance.tables.text_tables import latex
 from tests.report.browsing import SCREENS, Browser
 from tests.support import statement

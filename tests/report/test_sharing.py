@@ -10,10 +10,10 @@ import pytest
 from huggingface_hub import ModelCard
 
 from lm_eval_stance import load_dataset
-from lm_eval_stance.report.build import build_report
-from lm_eval_stance.report.leaderboard import leaderboard
-from lm_eval_stance.report.runs import MISSTATED
-from lm_eval_stance.report.submission import EDITED
+from lm_eval_stance.reporting.build import build_report
+from lm_eval_stance.reporting.results.runs import MISSTATED
+from lm_eval_stance.reporting.results.submission import EDITED
+from lm_eval_stance.reporting.tables.leaderboard import leaderboard
 from tests import tiny_models
 from tests.report.test_boards import lines
 

@@ -14,7 +14,7 @@ import pyzstd
 
 from lm_eval_stance import read_table
 from lm_eval_stance.prompts.text import tidy
-from lm_eval_stance.tables import json_records, survey_files
+from lm_eval_stance.tables.formats import json_records, survey_files
 from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.table import Table
 from tests.conftest import REAL_DATA

@@ -15,7 +15,7 @@ import pyzstd
 
 from lm_eval_stance import StanceError, read_table
 from lm_eval_stance.datasets.gold_file import GoldFile
-from lm_eval_stance.tables import json_records
+from lm_eval_stance.tables.formats import json_records
 from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.table import Table
 from tests.conftest import REAL_DATA

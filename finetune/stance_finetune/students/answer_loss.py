@@ -12,7 +12,7 @@ IGNORED = -100
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class AnswerExample:
     prompt: list[int]
     answer: list[int]  # the answer word and the end token: all that the loss covers
 
@@ -20,7 +20,7 @@ class Example:
         return len(self.prompt)
 
 
-def collate(examples: Sequence[Example], *, encoder_decoder: bool) -> dict[str, torch.Tensor]:
+def collate(examples: Sequence[AnswerExample], *, encoder_decoder: bool) -> dict[str, torch.Tensor]:
     """`labels` holds, at each output position, the token that should come next."""
     if encoder_decoder:
         inputs = [each.prompt for each in examples]

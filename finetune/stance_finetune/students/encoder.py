@@ -31,7 +31,7 @@ _NEVER = -1e4  # a log-probability. Infinity would make the gradient NaN.
 
 
 @dataclass(frozen=True, slots=True)
-class Example:
+class EncoderExample:
     texts: list[Tokens]
     places: list[int]  # among those, of the agree, disagree and topic hypotheses; or just [0]
     target: Sequence[float]  # each stance's probability
@@ -70,7 +70,7 @@ class EncoderStudent(ABC):
     @abstractmethod
     def _places(self, method: Method, row: Row) -> list[int]: ...
 
-    def examples(self, method: Method, rows: Sequence[Row]) -> list[Example]:
+    def examples(self, method: Method, rows: Sequence[Row]) -> list[EncoderExample]:
         predictor = self.predictor(method)
         if long := [row for row in rows if not predictor.fits(row.post)]:
             raise StanceError(f"The target of row {long[0].id} is too long for this model.")
@@ -80,7 +80,7 @@ class EncoderStudent(ABC):
             places = self._places(method, row)
             own = list(islice(remaining, len(set(places))))
             target = row.probabilities or self._smoothed(row.label, method)
-            examples.append(Example(own, places, target, method.words.offers_neutral))
+            examples.append(EncoderExample(own, places, target, method.words.offers_neutral))
         return examples
 
     def _smoothed(self, label: Stance, method: Method) -> list[float]:
@@ -89,11 +89,11 @@ class EncoderStudent(ABC):
         spread = self._smoothing / len(offered)
         return [(1 - self._smoothing) * (s == label) + spread * (s in offered) for s in STANCES]
 
-    def collate(self, examples: Sequence[Example]) -> Batch:
+    def collate(self, examples: Sequence[EncoderExample]) -> Batch:
         texts = [text for each in examples for text in each.texts]
         return {**self.targets(examples), **self.encoder.padded(texts)}
 
-    def targets(self, examples: Sequence[Example]) -> Batch:
+    def targets(self, examples: Sequence[EncoderExample]) -> Batch:
         starts = torch.tensor([0, *accumulate(len(each.texts) for each in examples)][:-1])
         return {
             "labels": torch.tensor([each.target for each in examples]),

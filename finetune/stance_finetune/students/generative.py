@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from lm_eval_stance.backends.adapters import chat_template_hash
+from lm_eval_stance.backends.adapters.loaded import chat_template_hash
 from lm_eval_stance.backends.hf.teaching import Teacher
-from lm_eval_stance.backends.loading import chat_of, load_lm
-from lm_eval_stance.backends.model import HarnessModel
+from lm_eval_stance.backends.lm.loading import chat_of, load_lm
+from lm_eval_stance.backends.lm.model import HarnessModel
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Row
@@ -19,7 +19,7 @@ from lm_eval_stance.prompts.runner import SchemeRun
 from lm_eval_stance.prompts.wording import Wording
 from stance_finetune.lora import add_adapter, unfrozen
 from stance_finetune.recipe import Recipe
-from stance_finetune.students.answer_loss import Example, answer_loss, collate
+from stance_finetune.students.answer_loss import AnswerExample, answer_loss, collate
 from stance_finetune.students.student import Batch
 
 SCHEME = "context_analyze"
@@ -45,17 +45,17 @@ class GenerativeStudent:
     def predictor(self, method: Method) -> PromptedPredictor:
         return PromptedPredictor(self._asked, method)
 
-    def examples(self, method: Method, rows: Sequence[Row]) -> list[Example]:
+    def examples(self, method: Method, rows: Sequence[Row]) -> list[AnswerExample]:
         renderer, teacher = method.renderer(self._asked.special_tokens), Teacher(self._asked)
         run = SchemeRun(
             method.steps, renderer, self._asked, [row.post for row in rows], Budgets.of()
         )
         return [
-            Example(*teacher.tokens(prompt, method.words.word_for(row.label)))
+            AnswerExample(*teacher.tokens(prompt, method.words.word_for(row.label)))
             for row, prompt in zip(rows, run.next_request().prompts, strict=True)
         ]
 
-    def collate(self, examples: Sequence[Example]) -> Batch:
+    def collate(self, examples: Sequence[AnswerExample]) -> Batch:
         return collate(examples, encoder_decoder=self.model.config.is_encoder_decoder)
 
     def loss(self, model: Any, batch: Batch) -> torch.Tensor:

@@ -10,11 +10,13 @@ import torch
 from tqdm import tqdm
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, logging
 
-from lm_eval_stance.backends import adapters, linear, traits
+from lm_eval_stance.backends import linear
+from lm_eval_stance.backends.adapters import loaded as adapters
 from lm_eval_stance.backends.arguments import INCIDENTAL_ARGS
 from lm_eval_stance.backends.checkpoint import class_labels, lacks_head
 from lm_eval_stance.backends.encoder import deberta
 from lm_eval_stance.backends.encoder.texts import Texts
+from lm_eval_stance.backends.lm import traits
 from lm_eval_stance.backends.processes import default_device
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.vocabulary import Vocabulary

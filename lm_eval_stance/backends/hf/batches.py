@@ -9,7 +9,7 @@ from transformers import EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
 from lm_eval_stance.backends.hf.kv_cache import reserved_cache
-from lm_eval_stance.backends.traits import base_model
+from lm_eval_stance.backends.lm.traits import base_model
 
 Tokens = Sequence[int]
 

@@ -14,7 +14,7 @@ from lm_eval_stance.backends.hf.batches import (
     pad,
 )
 from lm_eval_stance.backends.hf.decoder_batch import DecoderBatch
-from lm_eval_stance.backends.requests import before_stop
+from lm_eval_stance.backends.lm.requests import before_stop
 
 _REFILL_PARTS = 8
 

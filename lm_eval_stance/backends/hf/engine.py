@@ -24,8 +24,8 @@ from lm_eval_stance.backends.hf.precision import widened
 from lm_eval_stance.backends.hf.scheduling import in_batches, shared_prefix
 from lm_eval_stance.backends.hf.support import is_plain_greedy, tuned_model
 from lm_eval_stance.backends.linear import through_onednn
-from lm_eval_stance.backends.thinking import think_end
-from lm_eval_stance.backends.traits import is_encoder_decoder
+from lm_eval_stance.backends.lm.thinking import think_end
+from lm_eval_stance.backends.lm.traits import is_encoder_decoder
 from lm_eval_stance.prompts.answers.thinking import THINKING_TOKENS
 
 Word = tuple[int, ...]

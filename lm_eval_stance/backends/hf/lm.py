@@ -10,16 +10,16 @@ from typing import Any
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
-from lm_eval_stance.backends.adapter_files import hub_adapter_folder
-from lm_eval_stance.backends.adapters import PEFT_KEYS_WARNING, stored_adapter
+from lm_eval_stance.backends.adapters.files import hub_adapter_folder
+from lm_eval_stance.backends.adapters.loaded import PEFT_KEYS_WARNING, stored_adapter
 from lm_eval_stance.backends.arguments import is_chosen
 from lm_eval_stance.backends.hf import engine
 from lm_eval_stance.backends.hf.output_head import protect_head, tying_unmentioned
 from lm_eval_stance.backends.hf.precision import is_faster_widened
 from lm_eval_stance.backends.hf.quantization import with_quantization
+from lm_eval_stance.backends.lm.requests import route
+from lm_eval_stance.backends.lm.traits import window
 from lm_eval_stance.backends.processes import default_device
-from lm_eval_stance.backends.requests import route
-from lm_eval_stance.backends.traits import window
 from lm_eval_stance.core.errors import StanceError, print_uncaught_plainly
 
 _TOO_LONG_WARNING = "sequence-length-is-longer-than-the-specified-maximum"

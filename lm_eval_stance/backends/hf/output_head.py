@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from lm_eval_stance.backends.traits import base_model
+from lm_eval_stance.backends.lm.traits import base_model
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 from transformers import GenerationConfig
 
-from lm_eval_stance.backends.traits import base_model
+from lm_eval_stance.backends.lm.traits import base_model
 
 # A list and not a rule: a model that attends in another way (ALiBi, chunks, recurrence) would run
 # without error and answer wrongly. The tests compare each of these with plain transformers.

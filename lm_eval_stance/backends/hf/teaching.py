@@ -1,8 +1,8 @@
 """The token ids that a trainer needs, made as the engine makes them."""
 
 from lm_eval_stance.backends.hf.decoding import end_tokens
-from lm_eval_stance.backends.model import HarnessModel
-from lm_eval_stance.backends.traits import is_encoder_decoder
+from lm_eval_stance.backends.lm.model import HarnessModel
+from lm_eval_stance.backends.lm.traits import is_encoder_decoder
 
 
 class Teacher:

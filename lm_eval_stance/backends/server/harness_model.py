@@ -10,19 +10,19 @@ from typing import Any
 
 from lm_eval.api.model import LM, CachingLM, hash_args
 
-from lm_eval_stance.backends import traits
-from lm_eval_stance.backends.cache_stamp import claim_cache
-from lm_eval_stance.backends.chat import Chat, text_of
-from lm_eval_stance.backends.checks import check_backend
-from lm_eval_stance.backends.model import identity_of, stop_strings
-from lm_eval_stance.backends.requests import StanceRequest
+from lm_eval_stance.backends.lm import traits
+from lm_eval_stance.backends.lm.cache_stamp import claim_cache
+from lm_eval_stance.backends.lm.chat import Chat, text_of
+from lm_eval_stance.backends.lm.checks import check_backend
+from lm_eval_stance.backends.lm.model import identity_of, stop_strings
+from lm_eval_stance.backends.lm.requests import StanceRequest
+from lm_eval_stance.backends.lm.thinking import Thinking, detect_thinking
 from lm_eval_stance.backends.server.address import Address, ServerOptions, keyed_address
 from lm_eval_stance.backends.server.completion import Completion, Json, required
 from lm_eval_stance.backends.server.handshake import TRIVIAL_PROMPT
 from lm_eval_stance.backends.server.model import ServedModel
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.backends.spec import ModelSpec
-from lm_eval_stance.backends.thinking import Thinking, detect_thinking
 from lm_eval_stance.core.prediction import Step
 from lm_eval_stance.core.records import LikelihoodSource
 from lm_eval_stance.core.secrets import protect

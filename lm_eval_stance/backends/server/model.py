@@ -9,8 +9,9 @@ from typing import Any
 
 from tqdm import tqdm
 
+from lm_eval_stance.backends.lm.requests import before_stop
+from lm_eval_stance.backends.lm.thinking import Thinking, thinking_shown_by
 from lm_eval_stance.backends.prompted_model import GREEDY, chosen_stop
-from lm_eval_stance.backends.requests import before_stop
 from lm_eval_stance.backends.server.address import Address, ServerError, ServerOptions
 from lm_eval_stance.backends.server.completion import Completion, Json, Score, required
 from lm_eval_stance.backends.server.endpoint import Endpoint
@@ -27,7 +28,6 @@ from lm_eval_stance.backends.server.top_tokens import (
     answer_schema,
     word_scores,
 )
-from lm_eval_stance.backends.thinking import Thinking, thinking_shown_by
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.prediction import FAILED, FOLLOW_UP, Step

@@ -10,7 +10,7 @@ from lm_eval_stance import StanceError, load_dataset
 from lm_eval_stance.backends.hf import batches, decoder_batch, scheduling
 from lm_eval_stance.backends.hf.lm import StanceHFLM
 from lm_eval_stance.backends.hf.support import TUNED_MODEL_TYPES, tuned_model
-from lm_eval_stance.backends.requests import StanceRequest
+from lm_eval_stance.backends.lm.requests import StanceRequest
 from tests import tiny_models
 from tests.support import evaluate, records, task_record
 from tests.tiny_models import PLAIN, TUNED, reference_likelihood, reference_output

@@ -1,0 +1,1 @@
+"""What every backend of lm-eval needs to run a scheme."""

@@ -1,0 +1,1 @@
+"""An estimate as tables, figures and a methods paragraph."""

@@ -1,0 +1,1 @@
+"""Sheets: which rows are drawn, and what people wrote on them."""

@@ -1,0 +1,1 @@
+"""`stance sweep`: many models on many tasks."""

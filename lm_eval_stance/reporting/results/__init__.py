@@ -1,0 +1,1 @@
+"""Reads runs from result files, samples and submissions."""

@@ -1,0 +1,49 @@
+"""A table of text, and how figures are written in one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from lm_eval_stance.reporting.resampling import Comparison, ScoreInterval
+from lm_eval_stance.reporting.results.runs import Run
+
+MISSING = "missing"
+NOT_RANKED = "* Not ranked, for the reason in the leaderboard's notes."
+NO_SAMPLES = "† From the harness's standard error, for want of samples."
+
+
+@dataclass(frozen=True)
+class TextTable:
+    title: str
+    headers: list[str]
+    rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+
+    def without_empty_columns(self) -> "TextTable":
+        kept = [at for at in range(len(self.headers)) if any(row[at] for row in self.rows)]
+        headers, *rows = ([row[at] for at in kept] for row in (self.headers, *self.rows))
+        return TextTable(self.title, headers, rows, self.notes)
+
+
+def number(value: float | None, form: str = ".3f") -> str:
+    return "n/a" if value is None else format(value, form)
+
+
+def interval(estimate: ScoreInterval, form: str = ".3f") -> str:
+    if estimate.low is None:
+        return format(estimate.value, form)
+    ends = f"[{estimate.low:{form}}, {estimate.high:{form}}]"
+    return f"{estimate.value:{form}} {ends}" + ("" if estimate.from_samples else "†")
+
+
+def starred(text: str, runs: Sequence[Run]) -> str:
+    return f"{text}*" if any(run.caveats for run in runs) else text
+
+
+def verdict(comparison: Comparison | None) -> str:
+    if comparison is None:
+        return "no samples"
+    return f"{comparison.outcome}, {p_value(comparison.p)}"
+
+
+def p_value(p: float) -> str:
+    return "p<0.001" if p < 0.001 else f"p={p:.3f}"
