@@ -25,7 +25,7 @@ def short_rests(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def data_folder(tmp_path, monkeypatch):
+def data_folder(tmp_path, tmp_path_factory, monkeypatch):
     """An empty data folder, with downloads from anywhere but loopback made to fail the test."""
     from lm_eval_stance.datasets import store
 
@@ -37,6 +37,8 @@ def data_folder(tmp_path, monkeypatch):
 
     monkeypatch.setattr(store, "_get", loopback_only)
     monkeypatch.setenv("STANCE_DATA_DIR", str(tmp_path / "data"))
+    cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("lm_eval_stance.labelling.output.user_cache_path", lambda name: cache)
     return tmp_path / "data"
 
 

@@ -97,13 +97,16 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
             record = record_of(settings, learner, trained, mix.validation if mix else [], found)
             save(learner.student.model, record, workspace.staged)
             workspace.publish()
-            _say(f"Wrote the adapter to {output}")
-            if found:
-                _say(check.describe(found))
-            if warning := check.warning(found):
-                _say(f"warning: {warning}")
+            _say(summary(output, found))
     state.wait_for_everyone()
     return learner.student.model
+
+
+def summary(adapter: Path, found: Check | None) -> str:
+    """Where an adapter was written, and what its training gained."""
+    warning = check.warning(found)
+    lines = [check.describe(found) if found else None, warning and f"warning: {warning}"]
+    return "\n".join([f"Wrote the adapter to {adapter}", *filter(None, lines)])
 
 
 def _with_validation(learner: Learner, mix: Mix, checkpoints: Path) -> tuple[Trained, Check | None]:

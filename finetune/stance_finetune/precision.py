@@ -2,7 +2,7 @@
 
 import torch
 
-from lm_eval_stance.backends.hf.precision import cpu_has_bfloat16
+from lm_eval_stance.backends.linear import cpu_has_bfloat16
 
 DTYPES = {"bf16": "bfloat16", "fp16": "float16", "fp32": "float32"}
 

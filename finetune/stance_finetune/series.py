@@ -60,8 +60,8 @@ def run_series(
     limit: int | None,
     metadata: Mapping[str, Any],
     overwrite: bool,
-) -> str | None:
-    """The table of scores, in the main process."""
+) -> tuple[str, list[Path]]:
+    """The table of scores, which only the main process is given, and the adapters' folders."""
     settings = TaskSettings(metadata, {})
     runs = _runs(job, output, settings, every_fold, seeds)
     sweep = Sweep(output / "results", limit, settings)
@@ -82,13 +82,21 @@ def run_series(
         for name, score in _scores(sweep, model, run.scored_on).items():
             tuned[name][run.job.setup.seed] = score
             note = f"{score.rows:,} rows, task version {TASK_VERSION}"
-            scheme = _record(run.folder).scheme
+            scheme = record_in(run.folder).scheme
             add_scores(run.folder, [card_score(name, "test", scheme, score.macro_f1, note)])
     start = job.setup.model
     base = {} if lacks_head(start) and not start.adapter else _scores(sweep, start, datasets)
-    if not launched().is_main_process:
-        return None
-    return _test_table(base, tuned) if datasets else _own_table(runs)
+    table = ""
+    if launched().is_main_process:
+        table = _test_table(base, tuned) if datasets else _own_table(runs)
+    return table, [run.folder for run in runs]
+
+
+def checked_scores(adapter: Path) -> dict[str, object]:
+    """An adapter's macro-F1 before and after training, on rows that it did not learn from."""
+    record = record_in(adapter)
+    scores = record.check.model_dump(include={"rows", "before", "after"}) if record.check else {}
+    return {"adapter": str(adapter), "seed": record.seed, **scores}
 
 
 def _runs(
@@ -127,7 +135,7 @@ def _test_splits(job: Job) -> list[str]:
     ]
 
 
-def _record(folder: Path) -> TrainingRecord:
+def record_in(folder: Path) -> TrainingRecord:
     return parse_record((folder / RECORD_FILE).read_bytes(), folder)
 
 
@@ -135,7 +143,7 @@ def _is_finished(run: _Run, overwrite: bool) -> bool:
     settings = run.job.settings(run.job.pool())
     if not (run.folder / RECORD_FILE).is_file():
         return False
-    changed = changed_settings(_record(run.folder).model_dump(), settings)
+    changed = changed_settings(record_in(run.folder).model_dump(), settings)
     if changed and not overwrite:
         raise StanceError(
             f"{run.folder} holds an adapter trained with another {changed[0]}. Give another "
@@ -190,7 +198,7 @@ def _test_table(base: Mapping[str, _Score], tuned: Mapping[str, Mapping[int, _Sc
 
 def _own_table(runs: Sequence[_Run]) -> str:
     """With no test set, each adapter has only the score that its training measured."""
-    checks = {run.job.setup.seed: _record(run.folder).check for run in runs}
+    checks = {run.job.setup.seed: record_in(run.folder).check for run in runs}
     found = {seed: check for seed, check in checks.items() if check}
     if not found:
         return "There are no unseen rows to score these adapters on. Name some with --hold-out."

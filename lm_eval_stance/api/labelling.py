@@ -1,107 +1,207 @@
-"""`lm_eval_stance.label`: `stance label` for a pandas DataFrame."""
+"""`label`: a stance for each post of a frame or a file."""
 
-import warnings
-from collections.abc import Sequence
-from dataclasses import fields
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pandas as pd
-from platformdirs import user_cache_path
-from tqdm.auto import tqdm
-
-from lm_eval_stance.api.estimates import Source, read_answers
-from lm_eval_stance.backends.server.saved_replies import SavedReplies
+from lm_eval_stance.api.arguments import (
+    File,
+    Names,
+    Pairs,
+    Source,
+    Sources,
+    path_of,
+    paths_among,
+    warn_of,
+)
+from lm_eval_stance.api.results import Result
+from lm_eval_stance.backends.processes import confine_to
 from lm_eval_stance.core.errors import StanceError, secrets_hidden
-from lm_eval_stance.core.hashing import content_hash
-from lm_eval_stance.core.posts import Post
-from lm_eval_stance.core.prediction import Prediction
-from lm_eval_stance.labelling.columns import AddedCells, all_advice, check_no_clash
+from lm_eval_stance.core.records import Usage
+from lm_eval_stance.labelling.columns import all_advice
+from lm_eval_stance.labelling.job import Job
+from lm_eval_stance.labelling.output import check_file, resumed_default, to_file, to_frame
+from lm_eval_stance.labelling.preview import preview
 from lm_eval_stance.labelling.request import Request
-from lm_eval_stance.labelling.votes import Votes, collect_votes, has_failed, refusal
-from lm_eval_stance.learning.from_sheet import learning_from
-from lm_eval_stance.tables.frames import RECORD, FrameTable
+from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.tables.settings import TableSettings
+from lm_eval_stance.tables.table import Columns, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class LabelledOutput(Result):
+    """A labelled file. It may be larger than memory, so only `frame` reads it."""
+
+    record: Mapping[str, Any] = field(default_factory=dict)  # what its side file holds
+
+    @property
+    def frame(self) -> "pd.DataFrame":
+        from lm_eval_stance.tables.frames import read_table
+
+        return read_table(self.files[0])
 
 
 @secrets_hidden()
 def label(
-    frame: pd.DataFrame,
-    text_column: str = "text",
+    posts: Source,
+    text_column: str | None = "text",
     *,
+    target: Names | None = None,
+    output: File | None = None,
     model: Any = None,
-    learn_from: Source | Sequence[Source] | None = None,
-    **options: Any,
-) -> pd.DataFrame:
-    """A copy of `frame` with the stance columns added, and the methods record in `attrs["stance"]`.
+    adapter: File | None = None,
+    target_column: str | None = None,
+    context_column: str | None = None,
+    words: str | None = None,
+    target_field: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    label_map: Pairs | None = None,
+    wording: File | None = None,
+    study: File | None = None,
+    codebook: File | None = None,
+    learn_from: "Sources | None" = None,
+    coders: Names = (),
+    train: File | None = None,
+    scheme: Names | None = None,
+    demonstrations: File | None = None,
+    answer_tokens: int | None = None,
+    reasoning_tokens: int | None = None,
+    probabilities: bool = True,
+    calibrate: bool = False,
+    stance_column: str = "stance",
+    model_args: Pairs = "",
+    apply_chat_template: bool = False,
+    quantize: str | None = None,
+    device: str | None = None,
+    server: str | None = None,
+    backend: str | None = None,
+    gen_kwargs: Pairs = "",
+    batch_size: int | str | None = None,
+    dry_run: bool = False,
+    overwrite: bool = False,
+) -> "pd.DataFrame | Result":
+    """Gives each post a stance. A call that was interrupted goes on where it stopped.
 
-    `model` is a name, a folder or a loaded lm-eval model. `options` are those of `stance label`,
-    such as `target`, `target_column`, `context_column`, `scheme`, `adapter` and `model_args`.
-    With a list as `target`, each row comes once for each.
+    Args:
+        posts: A data frame, or a file in any format that `read_table` reads.
+        text_column: The column that holds the post, or a path into JSON such as "record.text".
+        target: What the stance is toward. With several, each row comes once for each.
+        output: A file to write, a row at a time, with its side file beside it.
+        model: A checkpoint's name or folder, a baseline, a server's name for its model, or a loaded
+            lm-eval model, whose work is not resumed. By default, an NLI model.
+        adapter: A folder from `finetune`. It needs no `model`.
+        target_column: The column that has each row's target, in place of `target`.
+        context_column: The column with the post that each one replies to.
+        words: "for/against", or "supports/denies" for a claim.
+        target_field: What a prompt calls the target, such as "policy".
+        sheet: The worksheet to read in a workbook.
+        encoding: A text file's, if it is not UTF-8, UTF-16 or Windows-1252.
+        label_map: What unusual labels mean, such as `{"1": "agree"}`.
+        wording: A file of your own prompts or hypotheses.
+        study: A file of your own schemes and datasets.
+        codebook: A file of coding rules, for a prompted model and the coders.
+        learn_from: Filled-in sheets to train on first. They can still correct the labels.
+        coders: The coders' columns in those sheets.
+        train: Labelled posts for a baseline: a file, or a dataset's name.
+        scheme: How a prompted model is asked. Several vote.
+        demonstrations: Labelled posts for the scheme "fsp": a file, or a dataset's name.
+        answer_tokens: New tokens for a prompted model's answer.
+        reasoning_tokens: New tokens for each of its earlier steps.
+        probabilities: Whether to add each stance's probability.
+        calibrate: Whether to even out the stances, which suits only a balanced file.
+        stance_column: The name of the new column, and the start of the others'.
+        model_args: More of lm-eval's model arguments, such as `{"dtype": "float32"}`.
+        apply_chat_template: Whether prompts go into the model's chat template.
+        quantize: "4bit" or "8bit", to load a large model in less memory.
+        device: Such as "cpu" or "cuda:1". By default, a GPU if there is one.
+        server: The URL of an OpenAI-compatible server. Its key goes in STANCE_API_KEY.
+        backend: lm-eval's `--model`, such as "vllm". By default, "hf".
+        gen_kwargs: Decoding settings, such as `{"reasoning_effort": "low"}`.
+        batch_size: Rows that a local model reads at once. By default, as many as fit.
+        dry_run: Only shows the first posts as the model would read them, and the job's size.
+        overwrite: Whether `output` may replace a file, or another job's progress.
+
+    Returns:
+        A copy of the posts with the new columns, and how they were made in `attrs["stance"]`. With
+        `output`, a summary whose `frame` is that.
     """
-    table = TableSettings.among(options | {"text_column": text_column})
-    options = {name: value for name, value in options.items() if name not in table.names()}
-    if unknown := options.keys() - {field.name for field in fields(Request)}:
-        raise TypeError(f"label() got an unexpected keyword argument {min(unknown)!r}")
-    make = None
-    if isinstance(model, str | Path | None):
-        request = Request(table, str(model) if model else None, **options)
-    elif (
-        options.get("adapter")
-        or options.get("model_args")
-        or learn_from is not None
-        or not hasattr(model, "generate_until")
-    ):
+    text_column = text_column or "text"
+    request, make = _request(dict(locals(), learning=None))
+    if not isinstance(posts, File):
+        from lm_eval_stance.tables.frames import FrameTable
+
+        table: Columns = FrameTable(posts, "The frame")
+    else:
+        table = Table(path_of(posts), [text_column], sheet=sheet, encoding=encoding)
+    if output and not overwrite:
+        request = resumed_default(request, path_of(output))
+    if learn_from is not None:
+        from lm_eval_stance.api.estimates import read_codings
+        from lm_eval_stance.learning.from_sheet import learning_from
+
+        request = replace(request, device=confine_to(device))  # the trainer takes the first GPU
+        request = learning_from(request, table, read_codings(learn_from, label_map, coders))
+    job, inputs = Job(table, request), paths_among(posts, demonstrations, train, learn_from)
+    if not table.row_count and (output or dry_run or isinstance(posts, File)):
+        raise StanceError(f"{table.name} has a header and no rows.")
+    if output:
+        check_file(job, path_of(output), inputs, overwrite=overwrite)
+    if dry_run:
+        return Result(preview(job))
+    if not output:
+        from lm_eval_stance.tables.frames import RECORD, read_table
+
+        if isinstance(posts, File):
+            posts = read_table(posts, text_column, sheet=sheet, encoding=encoding)
+        labelled = to_frame(job, posts, make)
+        warn_of(all_advice(labelled.attrs[RECORD]), depth=2)
+        return labelled
+    if (record := to_file(job, path_of(output), inputs, make, overwrite=overwrite)) is None:
+        return Result("")  # in a process other than the main one
+    warn_of(all_advice(record), depth=2)
+    return LabelledOutput(_summary(record, output), files=[path_of(output)], record=record)
+
+
+def _request(given: dict[str, Any]) -> tuple[Request, Factory | None]:
+    """What `label` was asked, and what makes predictors of a model that is already loaded."""
+    model, targets = given["model"], given["target"]
+    if isinstance(targets, list | tuple) and len(targets) == 1:
+        (given["target"],) = targets
+    given["table"] = TableSettings.among(given)
+    request = Request(**{each.name: given[each.name] for each in fields(Request)})
+    if isinstance(model, File | None):
+        return replace(request, model=str(model) if model else None), None
+    needs_name = request.adapter or request.model_args or given["learn_from"] is not None
+    if needs_name or not hasattr(model, "generate_until"):
         raise StanceError(
             "Give model as a name. A loaded one takes no adapter, model_args or learn_from."
         )
-    else:
-        from lm_eval_stance.backends.lm.traits import spec_of
-        from lm_eval_stance.predictors import prompted
+    from lm_eval_stance.backends.lm.traits import is_server, spec_of
+    from lm_eval_stance.predictors import prompted
 
-        spec = spec_of(model, {})
-        options["backend"] = spec.backend
-        request = Request(table, spec.name, **options)
-        make = prompted.load(request.spec, model)
-
-    source = FrameTable(frame, "The frame")
-    rows = [row._replace(cells=[]) for row in table.rows(source)]
-    if learn_from is not None:
-        request = learning_from(request, source, read_answers(learn_from, table.label_map))
-    check_no_clash(request, source)
-    posts = list(dict.fromkeys(row.post for row in rows if not refusal(row)))
-    saved, found = SavedReplies(_replies_file(request, posts)), dict[Post, Votes]()
-    try:
-        with TemporaryDirectory() as checkpoints:
-            predictors = request.load(saved, Path(checkpoints), make)
-        size = predictors[0].posts_at_once
-        with tqdm(desc="Labelling", total=len(posts), unit="post") as bar:
-            for start in range(0, len(posts), size):
-                found |= collect_votes(predictors, posts[start : start + size])
-                bar.update(len(found) - bar.n)
-        usage = saved.usage()
-    finally:
-        saved.close(keep=len(found) < len(posts) or any(map(has_failed, found.values())))
-
-    votes = [[Prediction(None, why)] if (why := refusal(row)) else found[row.post] for row in rows]
-    derived = {part for row in rows for part in row.derived}
-    added = AddedCells(request, predictors, derived, lambda: votes)
-    cells = list(map(added.of_row, rows, votes))
-    labelled = frame.iloc[np.arange(len(frame)).repeat(max(len(table.targets), 1))].copy()
-    for at, (name, kind) in enumerate(added.columns.items()):
-        column = pd.Series([row[at] for row in cells], dtype=float if kind is float else None)
-        labelled[name] = column.array  # by position, as an index may have repeats
-    labelled.attrs[RECORD] = added.record(usage)
-    for advice in all_advice(labelled.attrs[RECORD]):
-        warnings.warn(advice, stacklevel=3)
-    return labelled
+    spec = spec_of(model, {})
+    address = {"base_url": model.base_url} if is_server(model) else {}
+    request = replace(request, model=spec.name, backend=spec.backend, model_args=address)
+    return request, prompted.load(request.spec, model)
 
 
-def _replies_file(request: Request, posts: Sequence[Post]) -> Path | None:
-    """A frame has no folder, and an interrupted cell must not lose what a server was paid for."""
-    if request.spec.is_local:
-        return None
-    job = content_hash([request.spec.label, *((post.text, post.target) for post in posts)])
-    return user_cache_path("lm_eval_stance") / "replies" / f"{job[:16]}.replies"
+def _summary(record: Mapping[str, Any], output: File) -> str:
+    def counted(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items())) or "none"
+
+    rows = Counter(record["statuses"]).total()
+    lines = [
+        f"Wrote {rows:,} rows to {output}. Status: {counted(record['statuses'])}.",
+        f"Labels: {counted(record['stances'])}. These counts carry the model's bias.",
+        f"The same sheet corrects it: stance shares {output} --checked SHEET"
+        if record["learning"]
+        else f"To measure and correct it, run: stance sample {output} --output to_check.xlsx",
+    ]
+    if record["usage"]:
+        lines.append(f"The server answered {Usage(**record['usage'])}.")
+    return "\n".join(lines)

@@ -62,8 +62,10 @@ def quantizing(quantize: str | None) -> dict[str, Any]:
     return {f"load_in_{quantize}": True} if quantize else {}
 
 
-def parse_pairs(text: str, option: str = "--model-args") -> dict[str, Any]:
-    """`key=value,key=value`, read as lm-eval reads it."""
+def parse_pairs(text: str | Mapping[str, Any], option: str = "--model-args") -> dict[str, Any]:
+    """A mapping as it is, or `key=value,key=value` as lm-eval reads it."""
+    if not isinstance(text, str):
+        return dict(text)
     if not text.strip():
         return {}
     if any("=" not in pair for pair in text.split(",") if pair.strip()):

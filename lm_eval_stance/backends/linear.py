@@ -1,7 +1,11 @@
-"""Runs linear layers through oneDNN. torch's default, MKL, is half as fast on AMD's processors."""
+"""Runs linear layers through oneDNN. torch's default, MKL, is half as fast on AMD's processors.
+
+Every use of a private operator of torch is here, behind a check.
+"""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import psutil
@@ -14,7 +18,27 @@ _FEW_ROWS, _CALLS_BEFORE_PACKING = 128, 12
 
 def has_onednn() -> bool:
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return is_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return is_x86 and _computes_as_expected()
+
+
+@cache
+def _computes_as_expected() -> bool:
+    """These operators are private to torch, so a release may change them or take them away."""
+    weight, inputs = torch.arange(12.0, device="cpu").reshape(3, 4), torch.ones(2, 4, device="cpu")
+    try:
+        forms = weight, torch.ops.mkldnn._reorder_linear_weight(weight, 2)
+        return all(onednn_linear(each, None, inputs).equal(inputs @ weight.T) for each in forms)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def cpu_has_bfloat16() -> bool:
+    """Whether the CPU computes in bfloat16. No, if torch's private way of asking has gone."""
+    with suppress(AttributeError, RuntimeError):
+        has_instructions = torch.cpu._is_avx512_bf16_supported()
+        # This one also knows of a limit set by ONEDNN_MAX_CPU_ISA.
+        return bool(has_instructions and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return False
 
 
 def onednn_linear(weight: torch.Tensor, bias: torch.Tensor | None, inputs: torch.Tensor) -> Any:

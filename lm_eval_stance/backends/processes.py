@@ -17,8 +17,9 @@ _VISIBLE_AT_START = os.environ.get(_VISIBLE)
 class Processes:
     """torch takes seconds to import, so a process that runs alone does without it."""
 
-    def __init__(self) -> None:
-        self._state = launched() if int(os.environ.get("WORLD_SIZE", 1)) > 1 else None
+    def __init__(self, *, alone: bool = False) -> None:
+        is_launched = not alone and int(os.environ.get("WORLD_SIZE", 1)) > 1
+        self._state = launched() if is_launched else None
         self.rank: int = self._state.process_index if self._state else 0
         self.count: int = self._state.num_processes if self._state else 1
         self.is_main = self.rank == 0

@@ -3,9 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
-from lm_eval_stance.cli import training_data
-from lm_eval_stance.cli.options import path, split_names
-from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.api.arguments import split_names
+from lm_eval_stance.cli.options import add_training_data, call_and_print, path
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -20,11 +19,11 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     )
     fetch.set_defaults(run=_fetch)
     export = actions.add_parser("export", help="write our trainer's examples, for another trainer")
-    training_data.add_options(export)
+    add_training_data(export)
     export.add_argument("--output", required=True, type=path, metavar="FILE", help="a .jsonl file")
     export.add_argument("--chat", action="store_true", help="messages, not prompt and completion")
     export.add_argument("--overwrite", action="store_true", help="replace the file")
-    export.set_defaults(run=_export)
+    export.set_defaults(run=call_and_print, job="export")
     example = actions.add_parser("example", help="write an invented study to try the commands on")
     example.add_argument("folder", type=path)
     example.set_defaults(run=_example)
@@ -64,34 +63,6 @@ def _fetch(arguments: Namespace) -> None:
             print(f"{dataset.name}: you accept that {dataset.terms}")
         store.fetch(dataset, folder, accept_terms=arguments.accept_terms)
         print(f"{dataset.name}: present and verified")
-
-
-def _export(arguments: Namespace) -> None:
-    import json
-    import shlex
-
-    from lm_eval_stance.tables.table import check_replaceable
-    from stance_finetune.export import exported_rows, write_examples
-    from stance_finetune.mix import training_pool
-    from stance_finetune.recipe import load_recipe
-
-    if training_data.is_every_fold(arguments):
-        raise StanceError("An export is one file, so give --hold-out one dataset.")
-    if arguments.output.suffix.lower() != ".jsonl":
-        raise StanceError(f"Cannot write {arguments.output}: the name must end in .jsonl.")
-    inputs = [path(name) for name in (*(arguments.train or ()), arguments.hold_out) if name]
-    check_replaceable(arguments.output, inputs, overwrite=arguments.overwrite)
-    data, recipe = training_data.chosen(arguments), None
-    if arguments.recipe or arguments.max_rows:
-        recipe = load_recipe(arguments.recipe or "default", for_encoder=False)
-        recipe = recipe.model_copy(update={"max_rows": arguments.max_rows or recipe.max_rows})
-    pool = training_pool([each for each in data.train if each != data.hold_out], data.hold_out)
-    rows = exported_rows(pool, recipe, arguments.seed)
-    write_examples(rows, data.wording, arguments.output, chat=arguments.chat)
-    declared = shlex.quote(json.dumps({"stance_trained_on": [each.name for each in pool]}))
-    template = " --apply_chat_template" if arguments.chat else ""
-    print(f"Wrote {len(rows):,} examples to {arguments.output}. The datasets' terms cover them.")
-    print(f"To score what you train on them, give lm_eval --metadata {declared}{template}")
 
 
 def _example(arguments: Namespace) -> None:

@@ -21,9 +21,9 @@ def build_parser() -> Parser:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows console may lack a post's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = build_parser().parse_args(argv)
     try:
         with secrets_hidden():
+            arguments = build_parser().parse_args(argv)
             arguments.run(arguments)
     except StanceError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -1,17 +1,17 @@
 """Options that several commands share."""
 
 import json
+import sys
+import warnings
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import lm_eval_stance
+from lm_eval_stance.api.arguments import StanceWarning
 from lm_eval_stance.backends.arguments import QUANTIZATIONS
 from lm_eval_stance.core.errors import StanceError
-
-if TYPE_CHECKING:
-    from lm_eval_stance.estimation.sheets.codings import Codings
 
 
 def add_model_options(parser: ArgumentParser) -> None:
@@ -107,13 +107,51 @@ def add_date_order(parser: ArgumentParser) -> None:
     )
 
 
-def answers(paths: Iterable[Path], arguments: Namespace) -> "Codings":
-    from lm_eval_stance.estimation.sheets.coder_columns import SHEET_NAMES
-    from lm_eval_stance.estimation.sheets.codings import Codings
-    from lm_eval_stance.tables.table import Table
+def add_training_data(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--hold-out", metavar="NAME", help="train on the other datasets; `all` does each in turn")
+    add(
+        "--train",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="datasets, or your labelled files",
+    )
+    add("--recipe", help="default, paper or a YAML file")
+    add("--max-rows", type=positive, metavar="N", help="show the model at most N rows")
+    add("--seed", type=seed, default=0)
+    add("--wording", type=path, metavar="FILE", help="your own prompts or hypotheses")
+    add("--study", type=path, metavar="FILE", help="your own datasets and prompts")
+    add_table_options(parser)
+    add("--label-column", metavar="NAME", help="in your own file (default: stance or label)")
+    add_label_map(parser)
 
-    sheets = [Table(path, SHEET_NAMES, sheet=arguments.sheet) for path in paths]
-    return Codings(sheets, arguments.label_map, arguments.coders)
+
+def call(arguments: Namespace, *, shows_warnings: bool = False) -> Any:
+    """Runs the job that a command stands for, with its options as the keywords.
+
+    Most results print their own caveats, so those are not shown twice.
+    """
+    keywords = {
+        k: v for k, v in vars(arguments).items() if k not in ("run", "job", "options_given")
+    }
+    job = getattr(lm_eval_stance, arguments.job)
+    with warnings.catch_warnings():
+        usual = warnings.showwarning
+
+        def show(message: Any, category: type[Warning], *where: Any) -> None:
+            if category is not StanceWarning:
+                usual(message, category, *where)
+            elif shows_warnings:
+                print(f"warning: {message}", file=sys.stderr)
+
+        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.simplefilter("always", StanceWarning)
+        return job(**keywords)
+
+
+def call_and_print(arguments: Namespace) -> None:
+    print(call(arguments))
 
 
 def metadata(text: str) -> dict[str, Any]:
@@ -140,8 +178,3 @@ def seed(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**32:
         raise ArgumentTypeError(f"must be a whole number from 0 to {2**32 - 1}, not {text!r}")
     return int(text)
-
-
-def split_names(arguments: Iterable[str]) -> list[str]:
-    """Names given with commas or spaces between them, each once."""
-    return list(dict.fromkeys(" ".join(arguments).replace(",", " ").split()))

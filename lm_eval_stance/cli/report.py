@@ -5,6 +5,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from lm_eval_stance.cli import options
+from lm_eval_stance.core.escaping import printable
+
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     parser = add_parser("report", help="make a leaderboard and a report from lm-eval's output")
@@ -24,26 +27,13 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace a file that is not an earlier report"
     )
-    parser.set_defaults(run=_report)
+    parser.set_defaults(run=_report, job="report")
 
 
 def _report(arguments: Namespace) -> None:
-    from lm_eval_stance.core.escaping import printable
-    from lm_eval_stance.reporting import exports
-    from lm_eval_stance.reporting.build import build_report
-
-    for path in arguments.output:
-        exports.check_output(path, overwrite=arguments.overwrite)
-    report = build_report(arguments.folders)
-    for note in report.skipped:
+    found = options.call(arguments)
+    for note in found.skipped:
         print(f"skipped {printable(note)}", file=sys.stderr)
-    if arguments.card:
-        from lm_eval_stance.reporting.card import write_card
-
-        write_card(report, arguments.card.expanduser())
-        print(f"Wrote the scores to {arguments.card / 'README.md'}", file=sys.stderr)
-    # First, since a pipe's reader may not wait for all the text.
-    exports.write(report, arguments.output, overwrite=arguments.overwrite)
-    print(exports.as_text(report), flush=True)
-    for path in arguments.output:
+    print(found, flush=True)
+    for path in (*arguments.output, *([arguments.card / "README.md"] if arguments.card else ())):
         print(f"Wrote {path}", file=sys.stderr)

@@ -1,15 +1,9 @@
 """`stance shares` and `stance regress`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lm_eval_stance.cli import options
-
-if TYPE_CHECKING:
-    from lm_eval_stance.estimation.labelled_file import LabelledFile
-    from lm_eval_stance.estimation.output.estimation import Estimation
 
 
 def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -25,7 +19,7 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
         "or :year",
     )
     _add_outputs(shares)
-    shares.set_defaults(run=_shares)
+    shares.set_defaults(run=options.call_and_print, job="shares")
 
     regress = add_parser("regress", help="fit a regression, corrected by checked rows")
     _add_inputs(regress, needs_sheet=True)
@@ -35,11 +29,13 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     add("--family", choices=("logistic", "linear"), help="default: logistic for a stance")
     add("--target", metavar="TEXT", help="use only the rows with this target")
     _add_outputs(regress)
-    regress.set_defaults(run=_regress)
+    regress.set_defaults(run=options.call_and_print, job="regress")
 
 
 def _add_inputs(parser: ArgumentParser, *, needs_sheet: bool) -> None:
-    parser.add_argument("file", type=options.path, help="the output of stance label")
+    parser.add_argument(
+        "labelled", type=options.path, metavar="file", help="the output of stance label"
+    )
     parser.add_argument(
         "--checked",
         required=needs_sheet,
@@ -64,43 +60,3 @@ def _add_outputs(parser: ArgumentParser) -> None:
         help="a table (csv, xlsx, md, tex) or a figure (png, svg, pdf)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace those files")
-
-
-def _shares(arguments: Namespace) -> None:
-    labelled = _open(arguments)
-    from lm_eval_stance.estimation.shares import find_shares
-
-    answers = options.answers(arguments.checked, arguments) if arguments.checked else None
-    _report(find_shares(labelled, answers, arguments.by, arguments.dates), arguments)
-
-
-def _regress(arguments: Namespace) -> None:
-    labelled = _open(arguments)
-    from lm_eval_stance.estimation.regress import Specification, regress
-
-    model = Specification(
-        arguments.formula, arguments.cluster, arguments.family, arguments.target, arguments.dates
-    )
-    _report(regress(labelled, options.answers(arguments.checked, arguments), model), arguments)
-
-
-def _open(arguments: Namespace) -> "LabelledFile":
-    """And refuses a bad output before the work. pandas is slow to import, so it waits."""
-    from lm_eval_stance.estimation.labelled_file import LabelledFile
-
-    labelled = LabelledFile.open(arguments.file)
-    from lm_eval_stance.estimation.output.estimation import check_outputs
-
-    check_outputs(arguments.output, _inputs(arguments), overwrite=arguments.overwrite)
-    return labelled
-
-
-def _inputs(arguments: Namespace) -> list[Path]:
-    return [arguments.file, *(arguments.checked or ())]
-
-
-def _report(findings: "Estimation", arguments: Namespace) -> None:
-    written = findings.save(arguments.output, _inputs(arguments), overwrite=arguments.overwrite)
-    if written:
-        print(f"Wrote {', '.join(map(str, written))}.\n")
-    print(findings)

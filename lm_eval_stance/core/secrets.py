@@ -30,6 +30,7 @@ _IN_TEXT = re.compile(
 )
 # Shorter ones, such as "EMPTY" or "ollama", are stand-ins, and would match ordinary words.
 _SHORTEST_SEARCHED = 8
+_LIBRARIES = ("lm_eval", "http", "urllib3", "aiohttp", "asyncio", "huggingface_hub", "transformers")
 _known: set[str] = set()
 
 
@@ -50,7 +51,7 @@ def without_secrets(value: Any) -> Any:
 
 
 def protect(settings: Mapping[str, Any]) -> None:
-    """From now on, the secrets in these settings and the environment are hidden in all logs."""
+    """From now on, our libraries' logs hide the secrets in these settings and the environment."""
     environment = {name: value for name, value in os.environ.items() if is_secret(name)}
     for secret in (*_secrets_in(settings), *_secrets_in(environment)):
         spellings = {secret, secret.strip(), secret.removeprefix("Bearer "), quote(secret)}
@@ -96,6 +97,8 @@ def _redact_logs() -> None:
 
     def redacted(*args: Any, **kwargs: Any) -> logging.LogRecord:
         record = make_record(*args, **kwargs)
+        if not str(record.name).startswith(_LIBRARIES):  # the host program's logs are its own
+            return record
         try:
             message = record.getMessage()
         except (TypeError, ValueError):  # logging reports a bad format itself

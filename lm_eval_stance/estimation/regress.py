@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.estimation.checked_file import CheckedFile, read_study
 from lm_eval_stance.estimation.labelled_file import LabelledFile
 from lm_eval_stance.estimation.output import methods
-from lm_eval_stance.estimation.output.estimation import Estimation, figure
+from lm_eval_stance.estimation.output.estimation import Drawing, Estimation, figure
 from lm_eval_stance.estimation.posts import NO_LABEL, Floats, Integers, one_hot
 from lm_eval_stance.estimation.sheets.codings import Codings
 from lm_eval_stance.estimation.stats.effective_rows import FEWEST_FOR_A_SHARE, FEWEST_FOR_A_SLOPE
@@ -45,7 +44,7 @@ class Specification:
     dates: DateOrder | None = None
 
 
-def regress(labelled: LabelledFile, answers: Codings, model: Specification) -> Estimation:
+def fit_regression(labelled: LabelledFile, answers: Codings, model: Specification) -> Estimation:
     if model.family not in (None, *FAMILIES):
         raise StanceError(f"The family must be {' or '.join(FAMILIES)}, not {model.family!r}.")
     formula = StanceFormula(model.formula, labelled)
@@ -93,17 +92,12 @@ def regress(labelled: LabelledFile, answers: Codings, model: Specification) -> E
     own_notes = list(_notes(incomplete, clusters))
     notes = [*study.notes(), *own_notes]
 
-    def draw_figure(path: Path) -> None:
-        from lm_eval_stance.estimation.output import figures  # matplotlib is slow to import
-
-        figures.coefficients_figure(table, f"change in the {unit}", estimate, path)
-
     analysis = _analysis(study, model, family, incomplete, clusters)
     return Estimation(
         {"coefficients": table},
         "\n\n".join(filter(None, [heading, _text(table, estimate), "\n".join(notes)])),
         methods.of_study(study, analysis),
-        draw_figure,
+        Drawing("coefficients_figure", (table, f"change in the {unit}", estimate)),
         [*study.caveats(), *own_notes],
     )
 

@@ -1,7 +1,6 @@
 """`stance shares`."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation.checked_file import MOST_RIVAL_TARGETS, CheckedFile, read_study
 from lm_eval_stance.estimation.labelled_file import LabelledFile
 from lm_eval_stance.estimation.output import methods
-from lm_eval_stance.estimation.output.estimation import Estimation
+from lm_eval_stance.estimation.output.estimation import Drawing, Estimation
 from lm_eval_stance.estimation.output.share_tables import ALL, ShareTables
 from lm_eval_stance.estimation.posts import Floats, one_hot
 from lm_eval_stance.estimation.sheets.codings import Codings
@@ -60,23 +59,19 @@ def find_shares(
         "\n".join(notes),
     ]
 
-    def draw_figure(path: Path) -> None:
-        from lm_eval_stance.estimation.output import figures  # matplotlib is slow to import
-
-        if dated:
-            # Periods that are too thin for shares of their own still have a trend between them.
-            is_thin = drawn["estimate"].isna().mean() > _MOST_UNDRAWN
-            lines = tables.straight_lines(dated[-1]) if is_thin else main[:0]
-            figures.trends_figure(drawn, lines, names, dated[-1], estimate, caveats, path)
-        else:
-            figures.shares_figure(main, names, estimate, path)
+    drawing = Drawing("shares_figure", (main, names, estimate))
+    if dated:
+        # Periods that are too thin for shares of their own still have a trend between them.
+        is_thin = drawn["estimate"].isna().mean() > _MOST_UNDRAWN
+        lines = tables.straight_lines(dated[-1]) if is_thin else main[:0]
+        drawing = Drawing("trends_figure", (drawn, lines, names, dated[-1], estimate, caveats))
 
     found = {"shares": main, "differences": differences, "trends": trends}
     return Estimation(
         found | {"confusion": quality.table if quality else pd.DataFrame()},
         "\n\n".join(filter(None, parts)),
         methods.of_study(study, _analysis(study, scores, differences, trends, strays)),
-        draw_figure,
+        drawing,
         [*study.caveats(), *caveats],
     )
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.files import replacing, writing
@@ -27,11 +27,6 @@ from lm_eval_stance.evaluation.timing import Timing
 from lm_eval_stance.evaluation.training import Training
 
 
-class WrittenRun(NamedTuple):
-    path: Path
-    scores: dict[str, float | str]  # by lm-eval's keys, such as `acc,none`
-
-
 def write_run(
     output: Path,
     name: TaskName,
@@ -44,7 +39,7 @@ def write_run(
     usage: Usage | None = None,
     timing: Timing | None = None,
     probed: Mapping[str, Probed] | None = None,
-) -> WrittenRun:
+) -> Path:
     """`predictions` are for the task's first rows, and `config` is how the run was asked for."""
     identity, key = predictor.identity, str(name)
     model_name = identity.adapters[0].name if identity.adapters else identity.model
@@ -88,7 +83,7 @@ def write_run(
     path = folder / f"results_{stamp}.json"
     with replacing(path) as staged:
         staged.write_text(json.dumps(results, indent=2, default=str), encoding="utf-8")
-    return WrittenRun(path, scores)
+    return path
 
 
 def _write_samples(

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.datasets.splits import load_splits, published_rows
 from lm_eval_stance.evaluation.leaks import check_leaks
 from lm_eval_stance.evaluation.result_files import write_run
@@ -21,8 +20,8 @@ def score_file(
     settings: TaskSettings,
     limit: int | None,
     output: Path,
-) -> str:
-    """Gives a line with the scores."""
+) -> Path:
+    """Gives the results file."""
     dataset = settings.dataset(dataset_name)
     task, name = Task(dataset, load_splits(dataset), settings), TaskName(dataset.name, SCHEME)
     rows = task.splits.test[:limit]
@@ -30,8 +29,4 @@ def score_file(
     training = check_leaks(str(name), task, answers, warns=True)
     predictions = answers.predict([row.post for row in rows])
     config = {"model_args": {"model": system}, "limit": limit}
-    _, scores = write_run(
-        output, name, task, answers, predictions, training=training, config=config
-    )
-    shown = ", ".join(f"{metric} {scores[f'{metric},none']:.3f}" for metric in METRICS)
-    return f"{system} on {len(rows):,} rows of {dataset.name}: {shown}"
+    return write_run(output, name, task, answers, predictions, training=training, config=config)

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from lm_eval_stance.api.estimates import read_answers, sample
+from lm_eval_stance.api.estimates import read_codings, sample
 from lm_eval_stance.api.labelling import label
 from lm_eval_stance.core.files import check_writable_folder
 from lm_eval_stance.core.settings_files import read_yaml
@@ -43,7 +43,7 @@ def write_example(folder: Path) -> None:
         given = [_slip(each, rng) if rng.random() < _SLIPS else each for each in given]
         rows = drawn.assign(stance=given).to_numpy().tolist()
         Sheet(list(drawn), rows, "stance", sentences["codebook"]).write(paths[name])
-    disputed = sheet_to_settle(read_answers([paths["first.xlsx"], paths["second.xlsx"]], None))
+    disputed = sheet_to_settle(read_codings([paths["first.xlsx"], paths["second.xlsx"]], None))
     for row in disputed.rows:
         row[disputed.columns.index(disputed.to_fill)] = truth[row[0] - 1]
     disputed.write(paths["settled.xlsx"])

@@ -11,7 +11,7 @@ from typing import Any
 from lm_eval_stance.backends.vocabulary import UNKNOWN_TOKENS
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.prediction import CUT_OFF, FAILED, OK, Predictor
+from lm_eval_stance.core.prediction import CUT_OFF, FAILED, OK, UNREADABLE, Predictor
 from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.seen import NONE_SEEN
@@ -29,6 +29,7 @@ from lm_eval_stance.tables.table import Columns
 
 _PACKAGES = ("lm_eval_stance", "lm_eval", "transformers")
 _POST_PARTS = ("text", "target", "context")
+_MANY_UNREADABLE = 0.1
 _NEARLY_ALL, _FEWEST_FOR_NEARLY_ALL = 0.95, 20
 
 
@@ -123,6 +124,10 @@ class AddedCells:
         ]
         return cells + [None] * (len(self.columns) - len(cells) - len(last)) + last
 
+    @property
+    def has_failures(self) -> bool:
+        return FAILED in self._statuses
+
     def record(self, usage: Usage | None) -> dict[str, Any]:
         """What a methods section needs to say of the rows so far."""
         request, seen = self._request, NONE_SEEN
@@ -197,5 +202,10 @@ def all_advice(record: Mapping[str, Any]) -> Iterator[str]:
         )
     if count := statuses[FAILED]:
         yield f"The server failed on {count:,} rows. Run the same command again to ask for those."
+    if (count := statuses[UNREADABLE]) > _MANY_UNREADABLE * (stances.total() + count):
+        yield (
+            f"{count:,} answers could not be read. See them in {record['stance_column']}_word; a "
+            "chat model may need --apply-chat-template."
+        )
     if count := statuses[CUT_OFF]:
         yield f"{count:,} replies ran out of tokens before their answer. Raise --answer-tokens."

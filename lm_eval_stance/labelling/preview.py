@@ -9,7 +9,7 @@ import numpy as np
 
 from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.core.posts import Post
-from lm_eval_stance.labelling.job import FileJob
+from lm_eval_stance.labelling.job import Job
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors import nli
 from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, THINKING_NOTE, Size, Sizer
@@ -19,7 +19,7 @@ from lm_eval_stance.tables.settings import TableRow
 _SHOWN_ROWS = 8
 
 
-def preview(job: FileJob) -> str:
+def preview(job: Job) -> str:
     total, spec, methods = job.row_count, job.request.spec, job.request.methods
     picked = set(random.Random(0).sample(range(total), min(total, SAMPLE_ROWS)))
     refused: Counter[str] = Counter()

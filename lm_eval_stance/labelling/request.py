@@ -88,7 +88,7 @@ class Request:
 
     @cached_property
     def spec(self) -> ModelSpec:
-        args = parse_pairs(self.model_args) if isinstance(self.model_args, str) else self.model_args
+        args = parse_pairs(self.model_args)
         if self.server and not self.model:
             raise StanceError("--server needs --model, the server's name for its model.")
         spec = ModelSpec(
@@ -125,10 +125,7 @@ class Request:
             own_scheme = classifier.SCHEME
         if not own_scheme:
             wording = replace(wording, codebook=codebook)
-        given = self.gen_kwargs
-        decoding = TaskSettings(
-            {}, parse_pairs(given, "--gen-kwargs") if isinstance(given, str) else given
-        )
+        decoding = TaskSettings({}, parse_pairs(self.gen_kwargs, "--gen-kwargs"))
         method = Method(
             own_scheme or DEFAULT_SCHEME,
             words,
@@ -214,20 +211,19 @@ class Request:
         }
         return next((f"--{name.replace('_', '-')}" for name in given if given[name]), None)
 
-    def _refuse_prompt_options(self, own_scheme: str, allowed: str = "") -> None:
+    def _refuse_prompt_options(self, own_scheme: str) -> None:
         for name in _PROMPT_OPTIONS:
-            is_own = name == allowed or (name == "scheme" and self._schemes == [own_scheme])
+            is_own = name == "scheme" and self._schemes == [own_scheme]
             if getattr(self, name) and not is_own:
                 option = "--" + name.replace("_", "-")
                 raise StanceError(f"{self.spec.name} is not prompted, so {option} does not apply.")
 
     def _with_training_rows(self, method: Method) -> Method:
-        self._refuse_prompt_options(method.scheme, allowed="" if self.train else "demonstrations")
-        source = self.train or self.demonstrations
-        if not source:
+        if not (source := self.train):
             raise StanceError(
                 f"{self.spec.name} learns from labelled posts. Give --train a file or a dataset."
             )
+        self._refuse_prompt_options(method.scheme)
         if dataset := self._named_dataset(source):
             rows = training_split(dataset) if dataset.read_train else published_rows(dataset)
             return replace(method, training_rows=rows, labeller_saw=dataset.labeller_saw)

@@ -19,7 +19,7 @@ def refusal(row: TableRow) -> str | None:
 
 
 def has_failed(votes: Votes) -> bool:
-    """And so is to be asked again."""
+    """Whether a request for this post failed, so that a rerun should ask again."""
     return any(vote.status == FAILED for vote in votes)
 
 

@@ -55,13 +55,17 @@ def as_latex(report: Report) -> str:
     return "\n\n".join(tables) + "\n"
 
 
-def as_csv(report: Report) -> str:
+def csv_rows(report: Report) -> list[dict[str, object]]:
     """One row a run or reference, with the figures in full."""
     rows = [_csv_row(report, board, run) for board, run in report.runs]
     for board in report.boards:
         references = (run for line in board.references for run in line.runs.values())
         rows += [_csv_row(report, board, run) for run in references]
-    text = io.StringIO()
+    return rows
+
+
+def as_csv(report: Report) -> str:
+    rows, text = csv_rows(report), io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()
     for row in rows:

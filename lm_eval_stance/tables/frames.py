@@ -1,8 +1,10 @@
 """Data frames: read from a file, and read as a table."""
 
+import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +81,21 @@ class FrameTable(Columns):
     def __init__(self, frame: pd.DataFrame, name: str = "the frame") -> None:
         self._frame, self.name = frame, name
         self.columns, self.row_count = list(frame.columns), len(frame)
+
+    @cached_property
+    def kinds(self) -> list[set[type]]:  # type: ignore[override]
+        columns = zip(*self.rows(), strict=True)
+        return [{type(cell) for cell in column if cell is not None} for column in columns]
+
+    @cached_property
+    def longest_cell(self) -> int:  # type: ignore[override]
+        return max((len(c) for row in self.rows() for c in row if isinstance(c, str)), default=0)
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256(repr(self.columns).encode())
+        for row in self.rows():
+            digest.update(ascii(row).encode())
+        return digest.hexdigest()
 
     def rows(self) -> Iterator[Cells]:
         for start in range(0, self.row_count, _ROWS_AT_ONCE):

@@ -40,6 +40,9 @@ class Columns(ABC):
 
     name: str  # for messages
     row_count: int
+    kinds: list[set[type]]  # of each column's cells
+    longest_cell: int
+    schema: Any = None  # a Parquet file's
 
     @property
     def columns(self) -> list[str]:
@@ -51,6 +54,9 @@ class Columns(ABC):
 
     @abstractmethod
     def rows(self) -> Iterator[Cells]: ...
+
+    @abstractmethod
+    def sha256(self) -> str: ...
 
     def column(self, name: str) -> int:
         return find_column(self.columns, name, self.name)

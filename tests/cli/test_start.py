@@ -44,7 +44,10 @@ def imported(tmp_path, command):
 )
 def test_help_and_a_bad_argument_import_nothing_heavy(tmp_path, command):
     heavy, last_line = imported(tmp_path, command)
-    assert not heavy and last_line != ["0"]
+    assert not heavy
+    # Help says nothing there. A refusal is one line, and then our exit code or argparse's silence.
+    assert last_line in ([], ["1"]) if "none" not in command else last_line[0].startswith("error:")
+    assert bool(last_line) == (command != "--help")
 
 
 def test_a_baseline_needs_no_neural_library_and_a_server_no_torch(tmp_path):

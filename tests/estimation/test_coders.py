@@ -6,14 +6,14 @@ import pandas as pd
 import pytest
 
 from lm_eval_stance import StanceError, sample, shares
-from lm_eval_stance.api.estimates import read_answers
+from lm_eval_stance.api.estimates import read_codings
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation.stats.agreement import Agreement, alpha_of
 
 
 def alpha_in(sheet):
-    return Agreement.of(read_answers(sheet, None).lines.values()).stances
+    return Agreement.of(read_codings(sheet, None).lines.values()).stances
 
 
 def reference_alpha(columns):

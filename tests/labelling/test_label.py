@@ -113,7 +113,7 @@ def test_a_lopsided_file_is_calibrated_only_on_request(stance, scripted):
 def test_schemes_vote_and_a_tie_is_no_label_without_probabilities(stance, scripted):
     def reply(prompt):
         place = 2 if "Which stance" in prompt else 1 if "entity:" in prompt else 0
-        return statement(prompt).split()[place]
+        return "eh" if "You wrote" in prompt else statement(prompt).split()[place]
 
     scripted.reply = reply
     write_posts("for against against", "for eh eh", "for against eh", "eh eh eh")

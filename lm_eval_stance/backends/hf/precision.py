@@ -7,14 +7,9 @@ from typing import Any
 import psutil
 import torch
 
+from lm_eval_stance.backends.linear import cpu_has_bfloat16
+
 _NARROW = (torch.bfloat16, torch.float16)
-
-
-def cpu_has_bfloat16() -> bool:
-    # The second also knows of a limit set by ONEDNN_MAX_CPU_ISA.
-    return bool(
-        torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
 
 
 def is_faster_widened(model: Any) -> bool:

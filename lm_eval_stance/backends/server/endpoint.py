@@ -1,8 +1,4 @@
-"""Posts a request until it is answered, telling a row's trouble from the server's.
-
-The `openai` client's own retries are off: they would not slow the other requests down, and they
-give up on a restart.
-"""
+"""Posts a request until it is answered, telling a row's trouble from the server's."""
 
 import json
 import logging
@@ -17,9 +13,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import partial
 from itertools import count
-from typing import Any
 
-import openai
+import httpx2
 
 from lm_eval_stance.backends.server.address import Address, ServerError, ServerOptions
 from lm_eval_stance.backends.server.completion import (
@@ -39,14 +34,7 @@ logger = logging.getLogger("lm_eval.stance")
 
 FIRST_REST = 0.25  # seconds, doubling with each try
 _FIRST_CONTACT_TRIES = 3
-_PLAIN_HEADERS = {
-    "accept",
-    "accept-encoding",
-    "content-length",
-    "content-type",
-    "host",
-    "user-agent",
-}
+_JSON = dict.fromkeys(("accept", "content-type"), "application/json")
 _RESUME = "Run the same command again to resume."
 
 
@@ -63,28 +51,22 @@ class Endpoint:
         self._client.close()
         self._client = self._new_client()
 
-    def _new_client(self) -> openai.OpenAI:
-        verify, options = self.address.verify, self._options
-        return openai.OpenAI(
-            base_url=self.address.url,
-            api_key="unused",
-            max_retries=0,
-            timeout=openai.Timeout(options.timeout, connect=min(options.timeout, 10)),
-            http_client=openai.DefaultHttpxClient(
-                verify=ssl.create_default_context(cafile=verify)
-                if isinstance(verify, str)
-                else verify,
-                follow_redirects=False,  # which would take the key along
-                event_hooks={"request": [self._set_headers]},
-            ),
+    def _new_client(self) -> httpx2.Client:
+        verify, timeout = self.address.verify, self._options.timeout
+        return httpx2.Client(
+            headers=_JSON | {name.lower(): value for name, value in self.address.headers.items()},
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),
+            verify=ssl.create_default_context(cafile=verify) if isinstance(verify, str) else verify,
+            follow_redirects=False,  # which would take the key along
         )
 
     def models(self) -> list[Json]:
-        """Empty if the server does not list them."""
-        with suppress(openai.APIError, TimeoutError, LookupError, TypeError, ValueError):
-            get = partial(self._client.get, cast_to=str, options={"timeout": 10})
-            listed = _within(10, partial(get, self.address.models_url))
-            return [each for each in json.loads(listed)["data"] if isinstance(each["id"], str)]
+        """The models that the server lists, if it does."""
+        with suppress(httpx2.HTTPError, TimeoutError, LookupError, TypeError, ValueError):
+            get = partial(self._client.get, self.address.models_url, timeout=10)
+            listed = _within(10, get).raise_for_status().json()["data"]
+            return [each for each in listed if isinstance(each["id"], str)]
         return []
 
     def ask(self, body: Json, score: Score | None = None) -> Completion:
@@ -150,20 +132,21 @@ class Endpoint:
     def _post(self, body: Json, score: Score | None, tries: int) -> Completion:
         with self.pacer.turn() as sent_at:
             try:
-                post = partial(self._client.post, self.address.url, cast_to=str, body=body)
-                text = _within(self._options.timeout, post)
-                completion = read_completion(text, score)
-            except openai.APIStatusError as error:
-                try:
-                    completion = read_error(error.status_code, error.response.text)
-                except Passing as passing:
-                    self._slow_down(passing, error.response.headers, sent_at, tries)
-                    raise
-            except (openai.APITimeoutError, TimeoutError):
+                post = partial(self._client.post, self.address.url, content=json.dumps(body))
+                response = _within(self._options.timeout, post)
+            except (httpx2.TimeoutException, TimeoutError):
                 self.pacer.slow_down(sent_at, 0)  # a local server queues what it cannot take
                 raise Passing(f"no reply in {self._options.timeout:g} seconds") from None
-            except openai.APIConnectionError as error:
-                raise Passing(one_line(error.__cause__ or error)) from None
+            except (httpx2.HTTPError, RuntimeError) as error:  # the second, once we have hung up
+                raise Passing(one_line(error)) from None
+            if response.is_success:
+                completion = read_completion(response.text, score)
+            else:
+                try:
+                    completion = read_error(response.status_code, response.text)
+                except Passing as passing:
+                    self._slow_down(passing, response.headers, sent_at, tries)
+                    raise
             if not completion.gap:  # by when it was sent, as an account may have been shut since
                 self._answered_at = max(self._answered_at, sent_at)
             self.pacer.speed_up()
@@ -183,19 +166,10 @@ class Endpoint:
         if pause is not None:
             self.pacer.slow_down(sent_at, pause)
 
-    def _set_headers(self, request: Any) -> None:
-        """The client adds OpenAI's account details from the environment, whoever the host is."""
-        login = request.headers.get("authorization") if request.url.userinfo else None
-        for name in request.headers.keys() - _PLAIN_HEADERS:
-            del request.headers[name]
-        request.headers.update(self.address.headers)
-        if login:
-            request.headers["authorization"] = login
 
-
-def _within(seconds: float, request: Callable[[], str]) -> str:
+def _within(seconds: float, request: Callable[[], httpx2.Response]) -> httpx2.Response:
     """The client's own timeout is for each read, so a reply that trickles would never reach it."""
-    reply: Future[str] = Future()
+    reply: Future[httpx2.Response] = Future()
 
     def send() -> None:
         try:

@@ -1,9 +1,9 @@
 """What an estimating command found, and the files that it can be written to."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -19,12 +19,19 @@ _ONE_TABLE_EACH = (".csv", ".tsv")
 _ENDINGS = (*_ONE_TABLE_EACH, ".xlsx", *_TEXTS, *_FIGURES)
 
 
+class Drawing(NamedTuple):
+    """A figure that is not drawn yet: a function of `figures`, and its first arguments."""
+
+    function: Literal["shares_figure", "trends_figure", "coefficients_figure"]
+    arguments: tuple[object, ...]
+
+
 @dataclass(frozen=True)
 class Estimation:
     tables: Mapping[str, pd.DataFrame]  # by name, the main one first
     printed: str
     methods: str
-    draw_figure: Callable[[Path], None]
+    drawing: Drawing
     caveats: Sequence[str]  # those of the printed notes that a program's user must see too
 
     def __str__(self) -> str:
@@ -54,7 +61,9 @@ class Estimation:
     def _write(self, path: Path, tables: Mapping[str, pd.DataFrame]) -> None:
         ending = path.suffix.lower()
         if ending in _FIGURES:
-            self.draw_figure(path)
+            from lm_eval_stance.estimation.output import figures  # matplotlib is slow to import
+
+            getattr(figures, self.drawing.function)(*self.drawing.arguments, path)
         elif ending in _TEXTS:
             parts = (
                 _TEXTS[ending](list(each), map(_rounded, _cells(each))) for each in tables.values()

@@ -13,11 +13,13 @@ from lm_eval_stance.estimation.sheets.coder_columns import SETTLED
 from lm_eval_stance.estimation.sheets.codings import CodedRow, Codings, coders_of, is_same_post
 from lm_eval_stance.estimation.sheets.sheet import Sheet
 from lm_eval_stance.estimation.stats.agreement import Agreement
+from lm_eval_stance.estimation.stats.estimator import Estimate
 
 _FEWEST_SHARED = 30
 
 
-def describe_coders(answers: Codings) -> str:
+def describe_coders(answers: Codings) -> tuple[str, Estimate | None]:
+    """What the command prints, and the alpha that it leads with."""
     _check_comparable(answers)
     lines, disputed = list(answers.lines.values()), _disputed(answers)
     found = Agreement.of(lines)
@@ -48,7 +50,7 @@ def describe_coders(answers: Codings) -> str:
         "not settled.",
         f"For a methods section:\n\n{methods.of_coders(answers)}",
     ]
-    return "\n\n".join(parts)
+    return "\n\n".join(parts), alpha
 
 
 def sheet_to_settle(answers: Codings) -> Sheet:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 
@@ -41,9 +40,6 @@ class Asked:
     def __post_init__(self) -> None:
         if self.margin is not None and not 0.1 <= self.margin <= 50:
             raise StanceError("--margin is in percentage points, from 0.1 to 50. For 3%, give 3.")
-        for name, value, least in (("rows", self.rows, 1), ("seed", self.seed, 0)):
-            if value is not None and not (isinstance(value, Integral) and value >= least):
-                raise StanceError(f"{name} must be a whole number from {least} up, not {value!r}.")
 
 
 def draw_sheet(labelled: LabelledFile, asked: Asked) -> tuple[Sheet, list[str], list[str]]:

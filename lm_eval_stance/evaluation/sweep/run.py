@@ -187,7 +187,7 @@ class Sweep:
         if usage:
             _say(f"{model.label}: {name} took {usage}")
         error = f"The server failed on {failed:,} rows, which count as wrong." if failed else None
-        return Outcome(model, name, written.path, error)
+        return Outcome(model, name, written, error)
 
     def _job(self, model: ModelSpec, name: TaskName) -> str:
         """Equal for two runs that would give the same result."""

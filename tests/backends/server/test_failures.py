@@ -184,7 +184,7 @@ def test_a_kill_loses_only_the_requests_in_flight(label, server, tmp_path):
 
 
 def test_an_interrupted_frame_loses_no_reply(server, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr("lm_eval_stance.labelling.output.user_cache_path", lambda name: tmp_path)
     frame = pd.DataFrame({"text": [f"post {n}" for n in range(6)]})
     options = {"target": "tax", "server": server.url, "model": "mock"}
     server.respond = lambda r: error(401, "Revoked") if len(server.row_requests) > 4 else answer(r)

@@ -27,7 +27,7 @@ def stance_record(folder="runs"):
 def only_when_asked_again(request):
     return (
         reply("Hard to say.")
-        if post_of(request) and "Hard to say." not in prompt_of(request)
+        if post_of(request) and "You wrote" not in prompt_of(request)
         else answer(request)
     )
 
@@ -170,7 +170,8 @@ def test_a_model_that_thinks_only_on_hard_posts_gets_room_on_those(label, server
     table = label(3).table
     assert list(table.stance_status) == ["ok", "ok", "cut off"]
     assert list(table.stance) == [WORDS[word_for("post 0")], WORDS[word_for("post 1")], ""]
-    assert server.asked == {"post 0": 1, "post 1": 2, "post 2": 4}  # the follow-up gets room too
+    assert (server.asked["post 0"], server.asked["post 1"]) == (1, 2)
+    assert server.row_requests[-1]["max_tokens"] == 2080  # the follow-up gets room too
 
 
 def test_a_reply_with_more_tokens_than_characters_is_not_taken_for_thinking(label, server):
