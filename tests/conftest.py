@@ -18,6 +18,16 @@ def pytest_addoption(parser):
     parser.addoption("--mock-rows", type=int, default=400, help="rows for the failing server")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skip is a failure, unless it is for a GPU or for data that cannot be shipped."""
+    report = yield
+    is_excused = any(word in str(report.longrepr) for word in ("GPU", "STANCE_DATA_DIR"))
+    if os.environ.get("STANCE_NO_SKIPS") and report.skipped and not is_excused:
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def short_rests(monkeypatch):
     """Between the tries of a request that fails."""

@@ -21,7 +21,10 @@ def compare(
     *,
     folds: int | None,
 ) -> Check:
-    """With no answers from before, the adapter is set against the commonest stance."""
+    """Scores the answers from before and after training.
+
+    With no answers from before, the adapter is set against the commonest stance.
+    """
     gold = [row.label for row in rows]
     first = before or [max(sorted(set(gold)), key=gold.count)] * len(gold)
     by_post = defaultdict(list)

@@ -148,7 +148,7 @@ def _check(
     *,
     folds: int | None,
 ) -> Check | None:
-    """On the rows that the adapter which it started from had not seen."""
+    """Compares before and after, on the rows that any earlier adapter had not seen."""
     new = [at for at, (_, row) in enumerate(rows) if row.text not in learner.inherited_posts]
     if not new:
         return None

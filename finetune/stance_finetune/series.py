@@ -125,7 +125,7 @@ def _with_seed(job: Job, seed: int) -> Job:
 
 
 def _test_splits(job: Job) -> list[str]:
-    """Of the datasets whose training splits are trained on."""
+    """The names of the test splits whose training splits the job trains on."""
     trained = {each.name for each in job.train}
     return [
         name
@@ -197,7 +197,10 @@ def _test_table(base: Mapping[str, _Score], tuned: Mapping[str, Mapping[int, _Sc
 
 
 def _own_table(runs: Sequence[_Run]) -> str:
-    """With no test set, each adapter has only the score that its training measured."""
+    """A table of each seed's scores.
+
+    With no test set, each adapter has only the score that its training measured.
+    """
     checks = {run.job.setup.seed: record_in(run.folder).check for run in runs}
     found = {seed: check for seed, check in checks.items() if check}
     if not found:

@@ -111,7 +111,7 @@ class RecipeTrainer(Trainer):  # type: ignore[misc]
 
     @property
     def validation_losses(self) -> dict[int, float]:
-        """By step."""
+        """The validation loss at each step where it was measured."""
         logs = self.state.log_history
         return {log["step"]: log["eval_loss"] for log in logs if "eval_loss" in log}
 

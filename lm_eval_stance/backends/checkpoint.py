@@ -15,7 +15,10 @@ _ENCODERS |= {"modernbert", "mpnet", "roberta", "xlm-roberta"}
 
 
 def read_config(spec: ModelSpec) -> Mapping[str, Any]:
-    """Empty if there is none to be had. Loading the model then says why."""
+    """A checkpoint's configuration, which is empty if there is none to be had.
+
+    Loading the model then says why.
+    """
     if spec.backend not in HF_NAMES:
         return {}
     options = spec.hub_options
@@ -38,7 +41,10 @@ def _download(name: str, **options: Any) -> Path:
 
 
 def class_labels(config: Mapping[str, Any]) -> list[str]:
-    """In the order of the model's outputs. Empty unless it classifies whole texts."""
+    """A classifier's labels, in the order of its outputs.
+
+    Empty unless it classifies whole texts.
+    """
     architectures = config.get("architectures") or ()
     if not any(name.endswith("ForSequenceClassification") for name in architectures):
         return []

@@ -23,7 +23,10 @@ def has_onednn() -> bool:
 
 @cache
 def _computes_as_expected() -> bool:
-    """These operators are private to torch, so a release may change them or take them away."""
+    """Whether oneDNN's linear operators exist, and give the right product.
+
+    These operators are private to torch, so a release may change them or take them away.
+    """
     weight, inputs = torch.arange(12.0, device="cpu").reshape(3, 4), torch.ones(2, 4, device="cpu")
     try:
         forms = weight, torch.ops.mkldnn._reorder_linear_weight(weight, 2)
@@ -59,7 +62,10 @@ class _Forward:
 
 
 def use_onednn(model: Any, *, may_pack: bool = False) -> list[torch.nn.Module]:
-    """Gives the layers that it changed. For inference only, as it has no gradient."""
+    """Runs a model's linear layers through oneDNN, and gives the layers that it changed.
+
+    For inference only, as it has no gradient.
+    """
     layers: list[Any] = [
         layer
         for layer in (model.modules() if has_onednn() else ())
@@ -76,7 +82,7 @@ def use_onednn(model: Any, *, may_pack: bool = False) -> list[torch.nn.Module]:
 
 @contextmanager
 def through_onednn(model: Any) -> Iterator[None]:
-    """Only for a while, so that other tasks and training run as they would without us."""
+    """Uses oneDNN for a while, so that other tasks and training run as they would without us."""
     layers = use_onednn(model, may_pack=True)
     try:
         yield

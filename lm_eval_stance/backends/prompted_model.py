@@ -27,7 +27,10 @@ class PromptedModel(LanguageModel, Protocol):
     posts_at_once: int
 
     def prepare(self, words: Sequence[str], *, likelihood: bool) -> LikelihoodSource:
-        """To score these words, alone or beside a written answer. Raises if it cannot."""
+        """Gets ready to score these words, alone or beside a written answer.
+
+        Raises if it cannot.
+        """
 
     def request_settings(self, answer_tokens: int) -> dict[str, Any] | None:
         """What a server is sent with the last prompt of a row."""

@@ -20,7 +20,8 @@ class Vocabulary:
         return UNKNOWN_TOKENS if any(map(self._mostly_unknown, (post.text, post.target))) else None
 
     def _mostly_unknown(self, text: str) -> bool:
-        """By letters, since a whole Chinese sentence can become a single unknown token."""
+        """Whether most of a text's letters are unknown tokens, as a whole Chinese sentence can be
+        one."""
         if text.isascii() or getattr(self._tokenizer, "unk_token_id", None) is None:
             return False
         text = _NOT_LANGUAGE.sub(" ", LINK.sub(" ", text))

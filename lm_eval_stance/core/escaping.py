@@ -10,7 +10,7 @@ _MARKUP = re.compile(r"[\\`*<>|~&$]|(?<![^\W_])_|_(?![^\W_])|\](?=\s*[(\[:])|:(?
 
 
 def guard_formula(cell: str) -> str:
-    """For CSV: a leading apostrophe keeps a spreadsheet from running the text."""
+    """Gives a formula a leading apostrophe, which keeps a spreadsheet from running it."""
     return f"'{cell}" if _is_formula(cell) else cell
 
 
@@ -19,7 +19,7 @@ def unguard_formula(cell: str) -> str:
 
 
 def _is_formula(cell: str) -> bool:
-    """Or looks like a guarded one, so that it is guarded again and can be told from it."""
+    """Whether a spreadsheet would run the text, or it looks guarded and so needs a guard too."""
     return bool(_FORMULA.match(cell.lstrip("'"))) and not _NUMBER.fullmatch(
         cell.lstrip("'").strip()
     )
@@ -30,7 +30,8 @@ def escape_markdown(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that a name cannot steer a terminal or break a row."""
+    """The text with control characters spelt out, so that it cannot steer a terminal or break a
+    row."""
     return "".join(
         ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cs") else each for each in text
     )

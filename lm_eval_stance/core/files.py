@@ -12,7 +12,7 @@ from lm_eval_stance.core.errors import StanceError
 
 
 def check_writable(path: Path) -> None:
-    """Before the work, so that none is lost."""
+    """Refuses a path that cannot be written, before any work is done."""
     if path.is_dir():
         raise StanceError(f"Cannot write {path}: it is a folder. Give a file's name.")
     with writing(path):

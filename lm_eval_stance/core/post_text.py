@@ -13,7 +13,8 @@ _DOUBLE_CURLY = re.compile("[\u201c\u201d]")
 
 
 def post_key(text: str) -> str:
-    """Equal for posts that differ only in links, case, spacing, or how an export spelt them."""
+    """A key that is equal for posts which differ only in links, case, spacing or an export's
+    spelling."""
     decoded = html.unescape(html.unescape(text))  # some exports escape twice
     words = unicodedata.normalize("NFKC", _INVISIBLE.sub("", LINK.sub(" ", decoded))).casefold()
     words = _DOUBLE_CURLY.sub('"', _CURLY.sub("'", words))

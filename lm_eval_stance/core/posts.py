@@ -31,7 +31,7 @@ class Row:
 
     @property
     def doc(self) -> dict[str, str]:
-        """As lm-eval and `load_dataset` hold it."""
+        """The row as lm-eval and `load_dataset` hold it."""
         cells = {"id": self.id, "text": self.text, "target": self.target, "context": self.context}
         cells["label"] = self.label
         return cells | {"language": self.language} if self.language else cells

@@ -65,7 +65,10 @@ class Predictor(Protocol):
     posts_at_once: int  # enough to fill a batch, and few enough that a kill costs minutes at most
 
     def predict(self, posts: Sequence[Post]) -> list[Prediction]:
-        """In order. A post's prediction does not depend on the others."""
+        """A prediction for each post, in order.
+
+        A post's prediction does not depend on the others.
+        """
 
     def cannot_read(self, post: Post) -> str | None:
         """Why a label for this post would be made up, if it would."""

@@ -68,7 +68,7 @@ def has_known_secret(text: str) -> bool:
 
 
 def hide_known(text: str) -> str:
-    """Without the keys that we were given, and otherwise exactly as it was."""
+    """The text without the keys that we were given, and otherwise exactly as it was."""
     for secret in sorted(_known, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return text

@@ -12,7 +12,10 @@ _Hashes = Annotated[frozenset[str], PlainSerializer(sorted)]
 
 
 def post_hashes(texts: Iterable[str]) -> frozenset[str]:
-    """These are stored, so a change to `post_key` needs a new format version."""
+    """A short hash of each post.
+
+    These are stored, so a change to `post_key` needs a new format version.
+    """
     return frozenset(_hash(post_key(text)) for text in texts)
 
 

@@ -87,7 +87,7 @@ def validated(kind: type[Kind], content: Mapping[str, Any], source: object) -> K
 
 
 def _known_keys(kind: type[BaseModel]) -> set[str]:
-    """At any depth."""
+    """The keys that these settings take, at any depth."""
     schema = kind.model_json_schema()
     parts = (schema, *schema.get("$defs", {}).values())
     return {key for part in parts for key in part.get("properties", ())}

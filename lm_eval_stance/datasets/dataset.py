@@ -99,7 +99,7 @@ def three_columns(path: Path, labels: Mapping[str, Stance] = FAVOR_AGAINST_NONE)
 
 
 def split_files(split: str, paths: Sequence[Path]) -> Iterator[Row]:
-    """Those of one split, among files of three columns."""
+    """The rows of one split, from files of three columns."""
     for path in paths:
         if path.name.startswith(f"raw_{split}_"):
             yield from three_columns(path)

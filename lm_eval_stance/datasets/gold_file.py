@@ -79,7 +79,10 @@ class GoldFile:
         return rows, seen or NONE_SEEN
 
     def dataset(self, name: str, *, scored: bool, sets_aside: bool = True) -> Dataset:
-        """To be scored, it needs gold labels, and five rows from somewhere as demonstrations."""
+        """The file as a dataset.
+
+        To be scored, it needs gold labels, and five rows from somewhere as demonstrations.
+        """
         sets_aside &= scored
         rows, seen = self.read(model_labels_allowed=not scored)
         side = {} if self.given.words else read_side_file(self.path) or {}
@@ -139,7 +142,8 @@ def _by_majority(answers: Sequence[Row], path: Path) -> list[Row]:
 
 
 def _probabilities(cells: Cells, label: Stance) -> tuple[float, ...] | None:
-    """None unless they favour the label, which someone may have corrected since."""
+    """A model's probabilities for a row, unless they do not favour its label, as after a
+    correction."""
     try:
         weights = [float(as_text(cell).replace(",", ".")) for cell in cells]
     except ValueError:
@@ -162,7 +166,7 @@ def _borrowed(table: Table, like: TableSettings) -> dict[str, str]:
 
 
 def _labeller_saw(table: Table, column: str, side: Mapping[str, Any]) -> SeenPosts | None:
-    """None if no model wrote that column."""
+    """The posts that the model which wrote a column had seen, or None if no model wrote it."""
     if side:
         names = [side["stance_column"], *(f"{side['stance_column']} {s}" for s in side["schemes"])]
         if name_key(column) in map(name_key, names):

@@ -28,9 +28,10 @@ _TUNED_ON |= {"552816523593916416", "552819966006001664", "553591266316152832"}
 
 
 def choose_part(shuffled: Sequence[Row], size: int) -> tuple[Row, ...]:
-    """Each stance keeps its share, and no post comes twice, as a repeat would add little.
+    """The rows of a dataset that go into the quick suite.
 
-    From the end, since a trial under `--limit` takes its rows from the start.
+    Each stance keeps its share, and no post comes twice, as a repeat would add little. From the
+    end, since a trial under `--limit` takes its rows from the start.
     """
     counts = Counter(row.label for row in shuffled)
     room = {stance: round(size * count / len(shuffled)) for stance, count in counts.items()}

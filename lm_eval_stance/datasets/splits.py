@@ -26,7 +26,10 @@ class Splits:
 
 
 def published_rows(dataset: Dataset) -> tuple[Row, ...]:
-    """Of the split that is scored. For a part of a dataset, the whole of that."""
+    """All rows of the split that is scored, as published.
+
+    For a part of a dataset, the whole of that.
+    """
     whole = dataset.part_of or dataset
     return _read(whole, whole.read, data_folder())
 
@@ -53,7 +56,7 @@ def _splits(dataset: Dataset, _folder: Path) -> Splits:
 
 
 def training_split(dataset: Dataset) -> tuple[Row, ...]:
-    """Empty if it has none."""
+    """A dataset's training rows, if it has any."""
     return _offered(_published_training_rows(dataset), published_rows(dataset))
 
 
@@ -79,7 +82,7 @@ def _published_training_rows(dataset: Dataset) -> tuple[Row, ...]:
 
 @lru_cache(maxsize=32)
 def _offered(rows: tuple[Row, ...], test: tuple[Row, ...]) -> tuple[Row, ...]:
-    """Less the empty ones, and any post that is scored."""
+    """The rows that may be learnt from: not the empty ones, nor any post that is scored."""
 
     def letters(row: Row) -> str:  # some copies differ only in their quotation marks
         return re.sub(r"\W+", "", post_key(row.text))
@@ -120,5 +123,8 @@ def load_dataset(name: str) -> "datasets.DatasetDict":
 
 
 def data_hash(splits: Splits) -> str:
-    """As results record it. A sweep and the report work it out again to recognise the data."""
+    """The hash of a dataset's demonstrations and rows, as results record it.
+
+    A sweep and the report work it out again to recognise the data.
+    """
     return rows_hash([*splits.fewshot, *splits.test])

@@ -65,7 +65,8 @@ class LabelledFile:
 
     @cached_property
     def posts_hash(self) -> str:
-        """As recorded if every row is there, since a spreadsheet may have respelt a post."""
+        """The posts' hash as recorded, if every row is there, since a spreadsheet may have respelt
+        one."""
         if self._is_whole and self._letters is not None:
             return str(self.record["rows"]["posts_hash"])
         found = PostsHash()

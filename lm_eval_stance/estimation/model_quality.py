@@ -47,7 +47,7 @@ class Quality:
 
 
 def quality_of(labels: Integers, checked: Checked, rows: Integers) -> Quality:
-    """From those rows of the sheet."""
+    """How well the model's labels match people's on those rows of the sheet."""
     people, strata = checked.stances[rows], checked.strata[rows]
     cells = np.ravel_multi_index((people, labels[checked.at[rows]]), _SHAPE)
     rng = np.random.default_rng(0)

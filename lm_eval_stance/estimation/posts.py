@@ -29,7 +29,8 @@ _LABEL_OF = {LETTERS[stance]: place for place, stance in enumerate((*STANCES, No
 
 @dataclass(frozen=True)
 class Posts:
-    """In the order in which they were labelled, without the rows that are not posts."""
+    """A file's posts as arrays, in the order in which they were labelled, less rows that are not
+    posts."""
 
     numbers: Integers
     labels: Integers

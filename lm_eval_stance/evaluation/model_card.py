@@ -13,7 +13,7 @@ _TASK = "text-classification"
 
 
 def card_score(dataset: str, split: str, scheme: str, macro_f1: float, note: str) -> EvalResult:
-    """`note` says which rows were scored, and how."""
+    """One score for a model card. `note` says which rows were scored, and how."""
     return EvalResult(
         task_type=_TASK,
         task_name="Stance detection",
@@ -29,7 +29,10 @@ def card_score(dataset: str, split: str, scheme: str, macro_f1: float, note: str
 
 
 def add_scores(folder: Path, scores: Sequence[EvalResult], name: str | None = None) -> None:
-    """Each replaces an earlier one on the same data. The rest of the card stays as it is."""
+    """Writes scores into the model card in a folder.
+
+    Each replaces an earlier one on the same data. The rest of the card stays as it is.
+    """
     path = folder / "README.md"
     with explained(f"Cannot read the model card {path}"):
         card = ModelCard(path.read_text(encoding="utf-8") if path.exists() else "")

@@ -31,7 +31,10 @@ class Reference:
 def references(
     scored: Sequence[Row], training: Sequence[Row], split: str | None
 ) -> dict[str, Reference]:
-    """By baseline. `split` names the training rows, which otherwise are cross-validated."""
+    """Each baseline's answers on the scored rows.
+
+    `split` names the training rows, which otherwise are cross-validated.
+    """
     rows, found = sorted(scored, key=lambda row: row.id), {}
     fitted_on = f"cross-validated on {len(training):,} rows"
     if split:

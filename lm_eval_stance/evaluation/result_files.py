@@ -40,7 +40,10 @@ def write_run(
     timing: Timing | None = None,
     probed: Mapping[str, Probed] | None = None,
 ) -> Path:
-    """`predictions` are for the task's first rows, and `config` is how the run was asked for."""
+    """Writes a run's samples and results, and gives the results file.
+
+    `predictions` are for the task's first rows, and `config` is how the run was asked for.
+    """
     identity, key = predictor.identity, str(name)
     model_name = identity.adapters[0].name if identity.adapters else identity.model
     folder = output / re.sub(r'["<>:/|\\?*\[\]]+', "__", model_name).lstrip(".")[-200:]
@@ -92,7 +95,7 @@ def _write_samples(
     filters: Mapping[str, Sequence[Prediction]],
     probed: Mapping[str, Probed],
 ) -> dict[str, float | str]:
-    """Gives the scores."""
+    """Writes the samples file, and gives the scores."""
     scores: dict[str, float | str] = {}
     rows, words = task.splits.test, task.dataset.words
     with replacing(path) as staged, staged.open("w", encoding="utf-8") as file:

@@ -21,7 +21,7 @@ def score_file(
     limit: int | None,
     output: Path,
 ) -> Path:
-    """Gives the results file."""
+    """Scores a predictions file, and gives the results file."""
     dataset = settings.dataset(dataset_name)
     task, name = Task(dataset, load_splits(dataset), settings), TaskName(dataset.name, SCHEME)
     rows = task.splits.test[:limit]

@@ -92,7 +92,7 @@ class TaskSettings:
         return list(filter(None, names))
 
     def _is_set(self, key: str) -> bool:
-        """Strict, so that the text "false" never lifts a guard."""
+        """Whether a switch is on, read strictly so that the text "false" never lifts a guard."""
         value = str(self.metadata.get(key, False)).lower()
         if value not in ("true", "false"):
             raise StanceError(f"{key} must be true or false, not {self.metadata[key]!r}.")

@@ -103,7 +103,7 @@ class Study:
 
 
 def study_and_wording(study_file: object, wording_file: object) -> tuple[Study | None, Wording]:
-    """From the paths that a user gave, if any."""
+    """Loads the study and the wording from the paths that a user gave, if any."""
     if study_file and wording_file:
         raise StanceError("A study has its own wording. Move the wording file's lines into it.")
     if study_file:

@@ -53,7 +53,10 @@ class Tally:
         return Tally(**numbers, gaps=dict(Counter(self.gaps) + Counter(other.gaps)), counts=counts)
 
     def warn(self, task_name: str, predictions: Sequence[Prediction]) -> None:
-        """`predictions` are at least some of those that were counted."""
+        """Logs what a reader of the score should know.
+
+        `predictions` are at least some of those that were counted.
+        """
         if self.shortened_rows:
             logger.warning(
                 f"{task_name}: {self.shortened_rows} of {self.rows} rows were shortened to fit the "

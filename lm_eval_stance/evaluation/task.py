@@ -35,7 +35,7 @@ class Task:
 
     @cached_property
     def scorer(self) -> Scorer:
-        """For all of the dataset's stances, whichever of them a limit leaves."""
+        """The scorer for all of the dataset's stances, whichever of them a limit leaves."""
         return Scorer.of(row.label for row in self.splits.test)
 
     @cached_property
@@ -49,7 +49,7 @@ class Task:
 
     @property
     def languages(self) -> tuple[str, ...]:
-        """Those that get a score of their own."""
+        """The languages that get a score of their own."""
         return self.dataset.languages if len(self.dataset.languages) > 1 else ()
 
     def shots(self, scheme: str) -> int:
@@ -62,7 +62,10 @@ class Task:
         return self.splits.fewshot if self.demonstrations is None else self.demonstrations
 
     def method(self, scheme: str, *, in_turns: bool = True) -> Method:
-        """`in_turns` is lm-eval's `fewshot_as_multiturn`, which the paper did not use."""
+        """How a model is to be asked under this scheme.
+
+        `in_turns` is lm-eval's `fewshot_as_multiturn`, which the paper did not use.
+        """
         return Method(
             scheme,
             self.dataset.offered_words,

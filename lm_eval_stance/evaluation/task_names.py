@@ -28,7 +28,7 @@ class TaskName:
 
 
 class TaskNames:
-    """Ours, and those that a study adds."""
+    """The names of our tasks, groups and tags, and of those that a study adds."""
 
     def __init__(self, study: Study | None = None) -> None:
         own_datasets = study.dataset_names if study else []

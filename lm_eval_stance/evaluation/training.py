@@ -23,7 +23,7 @@ class Training:
 
 
 def track_of(dataset: str, trained_on: Collection[str]) -> Track:
-    """In domain if the model was trained on other rows of the dataset that is scored."""
+    """A run's track: in domain if the model was trained on other rows of the scored dataset."""
     own = domain_of(dataset)
     domains = set(map(domain_of, trained_on))
     # A user's file for training and their file for testing have no name in common.

@@ -29,7 +29,10 @@ class TaskRun:
         return self._scheme_run.finish()
 
     def from_all_processes(self, items: list[Any]) -> list[Any]:
-        """All processes must call this, in the same order."""
+        """Every process's items, in order of rank.
+
+        All processes must call this, in the same order.
+        """
         lm = self._lm
         if lm.world_size == 1:
             return items
@@ -84,6 +87,9 @@ def _own_steps(prediction: Prediction) -> tuple[Any, ...]:
 
 
 def _reply(prediction: Prediction) -> str:
-    """To the scheme's last step. Where the answer words were scored, the likeliest."""
+    """The model's reply to the scheme's last step.
+
+    Where the answer words were scored, the likeliest.
+    """
     last = _own_steps(prediction)[-1]
     return prediction.word if last.log_likelihoods and prediction.stance else last.output or ""

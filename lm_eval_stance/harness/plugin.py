@@ -27,7 +27,10 @@ def version_problem() -> str | None:
 
 
 def patch(module: ModuleType) -> None:
-    """Never raises: lm-eval must go on working for other tasks."""
+    """Applies our change to one of lm-eval's modules.
+
+    Never raises: lm-eval must go on working for other tasks.
+    """
     if problem := version_problem():
         _warn_once(problem)
         return

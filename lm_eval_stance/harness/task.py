@@ -90,7 +90,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         return listed + [each for each in given if each["name"] not in ours]
 
     def _try_further_metrics(self) -> None:
-        """Now, and not after hours of generating."""
+        """Tries the user's metrics on a few rows, so that none fails after hours of generating."""
         if self.config.metric_list and not self.config.process_results:
             docs = {doc["label"]: doc for doc in self._docs}.values()
             scored = [self._further_metrics(doc, self.doc_to_target(doc)) for doc in docs]
@@ -112,7 +112,8 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         """The scheme shows its demonstrations itself."""
 
     def set_config(self, key: str, value: Any, update: bool = False) -> None:
-        """`--num_fewshot` is for the other benchmarks in a run."""
+        """Takes one of lm-eval's overrides, except `--num_fewshot`, which is for a run's other
+        tasks."""
         if key != "num_fewshot":
             super().set_config(key, value, update)
         elif value != self.config.num_fewshot:

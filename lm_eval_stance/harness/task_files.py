@@ -26,7 +26,7 @@ def our_files() -> dict[Path, str]:
 
 
 def write_study_files(study: Study, folder: Path) -> list[str]:
-    """In place of those of an earlier run. Gives the names of the tasks."""
+    """Writes a study's task files, in place of an earlier run's. Gives the names of the tasks."""
     for name in study.dataset_names:
         study.dataset(name)
     ours = _configs(TaskNames())

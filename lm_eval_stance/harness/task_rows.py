@@ -28,7 +28,10 @@ _MOST_SHOTS = 100
 def task_and_docs(
     config: TaskConfig, name: str, settings: TaskSettings, *, shows_demonstrations: bool
 ) -> tuple[Task, list[Doc]]:
-    """`name` is the dataset of ours that the file, or one that it includes, is for."""
+    """The task that a file describes, and its rows as lm-eval's documents.
+
+    `name` is the dataset of ours that the file, or one that it includes, is for.
+    """
     source = _Source(config, name, settings)
     split = source.known(config.test_split or config.validation_split or "test", "test_split")
     docs = source.docs(split, processed=True)
@@ -78,7 +81,7 @@ class _Source:
         return split
 
     def docs(self, split: str, *, processed: bool) -> list[Doc]:
-        """With an id and a stance for a label, and any other columns that they have."""
+        """A split's rows, with an id, a stance for a label, and their other columns."""
         found: Any = self.splits[split]
         process = self._config.process_docs if processed else None
         if not self.is_users:
@@ -117,7 +120,7 @@ class _Source:
         return checked
 
     def dataset(self, split: str, rows: Sequence[Row]) -> Dataset:
-        """Under our dataset's name only if it has our rows, or it would pass for that."""
+        """The dataset of these rows, under our dataset's name only if they are that dataset's."""
         if not self.is_users and split == "test":
             ours = self.like()
             is_same = tuple(rows) == load_splits(ours).test
@@ -137,7 +140,7 @@ class _Source:
 def _demonstrations(
     config: TaskConfig, source: _Source, scored: str, rows: Sequence[Row], are_shown: bool
 ) -> tuple[Row, ...] | None:
-    """Those to show, or None for the usual ones."""
+    """The demonstrations to show, or None for the usual ones."""
     count = config.num_fewshot
     if count is not None and not (isinstance(count, int) and 0 <= count <= _MOST_SHOTS):
         raise StanceError(f"The num_fewshot of {config.task} must be from 0 to {_MOST_SHOTS}.")

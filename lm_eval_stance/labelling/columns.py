@@ -67,7 +67,10 @@ class AddedCells:
         derived: Collection[str],
         all_votes: Callable[[], Iterable[Votes]],
     ) -> None:
-        """`all_votes` gives those of every row, and is called only to calibrate."""
+        """Works out which columns are added.
+
+        `all_votes` gives those of every row, and is called only to calibrate.
+        """
         self._request, self._predictors = request, predictors
         needed = (
             request.probabilities
@@ -180,7 +183,7 @@ def _winner(labels: list[Stance], probabilities: list[float]) -> Stance | None:
 
 
 def all_advice(record: Mapping[str, Any]) -> Iterator[str]:
-    """On labels that look wrong, and on rows that have none and could have one."""
+    """Advice on labels that look wrong, and on rows that have none and could have one."""
     statuses, stances, model = (
         Counter(record["statuses"]),
         Counter(record["stances"]),

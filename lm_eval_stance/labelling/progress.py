@@ -101,7 +101,8 @@ class Progress:
 
     @property
     def output_hash(self) -> str | None:
-        """Of an output that was written with failed rows, and that a resumed job may replace."""
+        """The hash of an output that was written with failed rows, and that a resumed job may
+        replace."""
         found = self._run("SELECT value FROM facts WHERE name = 'output_hash'")
         return json.loads(found[0][0]) if found else None
 

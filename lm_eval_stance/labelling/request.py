@@ -53,7 +53,7 @@ class Learning(Protocol):
     def load(self, spec: ModelSpec, method: Method, checkpoints: Path) -> Predictor: ...
 
     def record(self) -> dict[str, Any]:
-        """For the side file, once it has loaded."""
+        """What the side file says of the learning, once the model has loaded."""
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,8 @@ class Request:
         return predictors
 
     def _words_and_field(self) -> tuple[AnswerWords, str]:
-        """As given, or else as the adapter was trained."""
+        """The answer words and the target's field name, as given or else as the adapter was
+        trained."""
         words, field = self.table.words, self.table.target_field
         if self.spec.adapter and not words and (record := stored_record(self.spec.adapter)):
             words, field = record.words, field or record.target_field

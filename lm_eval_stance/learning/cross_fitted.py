@@ -13,13 +13,16 @@ FOLDS = 5
 
 
 def fold_of(text: str) -> int:
-    """By the post alone, so that its copies and its other targets share its fold."""
+    """A post's fold, by its text alone so that its copies and its other targets share it."""
     return int.from_bytes(hashlib.sha256(post_key(text).encode()).digest()[:8]) % FOLDS
 
 
 class CrossFitted:
-    """`of_fold` gives the predictor that learnt from the other folds. `seen` is what all had seen
-    before that."""
+    """A predictor that hands each post to the one which did not learn from its fold.
+
+    `of_fold` gives the predictor that learnt from the other folds. `seen` is what all had seen
+    before that.
+    """
 
     def __init__(self, of_fold: Callable[[int], Predictor], seen: SeenPosts) -> None:
         first = of_fold(0)

@@ -44,7 +44,10 @@ class AnswerFile:
         rows: Sequence[Row],
         scored: Sequence[Row],
     ) -> None:
-        """`rows` are the whole dataset as published, and `scored` those that need an answer."""
+        """Reads the file, and matches its answers to the rows.
+
+        `rows` are the whole dataset as published, and `scored` those that need an answer.
+        """
         self.identity = ModelIdentity(name, SCHEME)
         self.record = method.record(probabilities=False)
         side = read_side_file(path)
@@ -109,7 +112,8 @@ def _text_key(text: str) -> str:
 
 
 def _by_id(lines: Sequence[_Line], scored: Sequence[Row], path: Path) -> dict[str, str]:
-    """Empty if the ids are the file's own, as its posts can show."""
+    """The answers by the dataset's ids, or none if the ids are the file's own, as its posts can
+    show."""
     texts = {row.id: _text_key(row.text) for row in scored}
     matching = [line for line in lines if line.id in texts]
     wrong = sum(line.text not in (None, texts[str(line.id)]) for line in matching)

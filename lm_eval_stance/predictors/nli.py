@@ -50,10 +50,10 @@ def entailment_label(labels: Sequence[str]) -> str:
 
 
 def stance_probabilities(log_odds: Mapping[str, float], has_neutral: bool = True) -> Probabilities:
-    """From each hypothesis's log-odds of entailment.
+    """Each stance's probability, from each hypothesis's log-odds of entailment.
 
-    A post seldom entails a stance outright, so weak evidence counts: going by the likelier
-    class would call most posts neutral.
+    A post seldom entails a stance outright, so weak evidence counts: going by the likelier class
+    would call most posts neutral.
     """
 
     def curve(intercept_and_slope: tuple[float, float], value: float) -> float:

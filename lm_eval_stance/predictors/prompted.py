@@ -31,7 +31,10 @@ def recognises(_: ModelSpec) -> bool:
 
 
 def load(spec: ModelSpec, lm: Any = None) -> Factory:
-    """`lm` is an lm-eval model, if one is loaded already."""
+    """Loads a language model, and gives what makes a predictor of it.
+
+    `lm` is an lm-eval model, if one is loaded already.
+    """
     if server := spec.server:
         return lambda method: PromptedPredictor(_served(spec, server, method), method)
     if is_ours := lm is None:
@@ -122,7 +125,7 @@ class PromptedPredictor:
         return self.start(posts).finish() if posts else []
 
     def start(self, posts: Sequence[Post]) -> SchemeRun:
-        """For lm-eval, which sends the first step itself."""
+        """Begins a run whose first step lm-eval sends itself."""
         return SchemeRun(
             self._method.steps,
             self._renderer,

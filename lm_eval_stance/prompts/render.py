@@ -27,7 +27,10 @@ class Renderer:
         *,
         in_turns: bool = False,
     ) -> None:
-        """`in_turns` shows each demonstration as a question, and the model's answer to it."""
+        """Prepares the parts that every prompt shares.
+
+        `in_turns` shows each demonstration as a question, and the model's answer to it.
+        """
         self.words, self.wording, self._in_turns = words, wording, in_turns
         self._defuse = defuser(special_tokens)
         rules = self._defuse(wording.codebook)

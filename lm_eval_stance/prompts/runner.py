@@ -71,7 +71,10 @@ class SchemeRun:
         likelihood: bool = False,
         part_of_a_job: bool = False,
     ) -> None:
-        """If `posts` are only part of a job, a handful of them cannot stop it."""
+        """Begins a run of the scheme over these posts.
+
+        If `posts` are only part of a job, a handful of them cannot stop it.
+        """
         self._tolerated_unfinished = max(len(posts) / 2, _HANDFUL if part_of_a_job else 0)
         self._pending = list(scheme)
         self._answer_step, self._second_question = scheme[-1], renderer.wording.follow_up_of(scheme)

@@ -32,7 +32,7 @@ Scheme = tuple[PromptStep, ...]
 
 
 class WrittenStep(Settings):
-    """As a file has it."""
+    """A scheme's step, as a file has it."""
 
     name: Name
     prompt: str = Field(min_length=1)
@@ -44,7 +44,10 @@ def shows_demonstrations(scheme: Scheme) -> bool:
 
 
 def build_scheme(name: str, written: Sequence[WrittenStep], phrases: Mapping[str, str]) -> Scheme:
-    """Raises a ValueError that names the place of a mistake."""
+    """Checks a written scheme, and turns it into steps.
+
+    Raises a ValueError that names the place of a mistake.
+    """
     steps: list[PromptStep] = []
     for each in written:
         where, earlier = f"schemes.{name}.{each.name}", [step.name for step in steps]

@@ -26,7 +26,7 @@ def placeholders(template: str) -> set[str]:
 
 
 def without_neutral(template: str) -> str:
-    """By the text and not the placeholder, so that a list that was typed out is changed too."""
+    """The template with two answers on offer, even where the list was typed out."""
     for all_four, two in _CHOICES.values():
         template = template.replace(all_four, two)
     return template

@@ -75,7 +75,8 @@ class Wording:
         return content_hash([self.hypotheses, self.reply])
 
     def scheme_hash(self, name: str) -> str | None:
-        """Of a user's own scheme, which `wording_hash` leaves out: it is ranked with ours."""
+        """The hash of a user's own scheme, which `wording_hash` leaves out so that it ranks with
+        ours."""
         if name.removesuffix("_ll") not in self.own_schemes:
             return None
         return content_hash([(step.name, step.template) for step in self.steps_of(name)])
@@ -95,7 +96,7 @@ def load_wording(path: Path = DEFAULT_WORDING) -> Wording:
 
 
 def changed_wording(changes: WordingChanges) -> Wording:
-    """Raises a ValueError that names the place of a mistake."""
+    """Our wording, with a user's changes. Raises a ValueError that names the place of a mistake."""
     ours = _our_file()
     phrases, schemes = (ours.phrases or {}) | (changes.phrases or {}), ours.schemes or {}
     our_steps = [step.name for steps in schemes.values() for step in steps]
@@ -123,7 +124,8 @@ def changed_wording(changes: WordingChanges) -> Wording:
 def _our_scheme(
     name: str, written: list[WrittenStep], texts: Mapping[str, str], phrases: Mapping[str, str]
 ) -> Scheme:
-    """In other words, perhaps, but with the same steps that show the same things."""
+    """One of our schemes, perhaps in other words, but with the same steps that show the same
+    things."""
     ours = _our_file()
     usual = build_scheme(name, (ours.schemes or {})[name], ours.phrases or {})
     if [step.name for step in written] != [step.name for step in usual]:

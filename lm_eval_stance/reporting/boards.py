@@ -82,7 +82,7 @@ class Board:
         return sorted([*self.ranked, *references], key=self.score, reverse=True)
 
     def score(self, line: Line) -> float:
-        """Of a complete line."""
+        """The mean macro-F1 of a line that has every column."""
         return fmean(run.scores["macro_f1"] for run in line.over(self.averaged))
 
 

@@ -29,7 +29,7 @@ class Report:
 
     @property
     def runs(self) -> list[tuple[Board, Run]]:
-        """Each once, with its own board."""
+        """Every run once, with its own board."""
         return [(board, run) for board in self.boards for run in board.runs if not run.is_guest]
 
 

@@ -10,7 +10,8 @@ from lm_eval_stance.reporting.build import Report
 
 
 def write_card(report: Report, folder: Path) -> None:
-    """Only of runs that can be ranked, and that were made with the weights now in the folder."""
+    """Writes to its card the scores of ranked runs that were made with the weights now in the
+    folder."""
     from lm_eval_stance.backends.adapters.loaded import stored_adapter  # which needs torch
 
     if not folder.is_dir():

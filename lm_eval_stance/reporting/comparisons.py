@@ -36,7 +36,7 @@ class Comparisons:
         return len(self._tests)
 
     def of(self, first: Sequence[Run], second: Sequence[Run]) -> Comparison | None:
-        """None if either lacks samples."""
+        """The test of some runs against others, or None if either side lacks samples."""
         if reverse := self._tests.get((tuple(second), tuple(first))):
             return reverse.reversed()
         return self._tests.get((tuple(first), tuple(second)))
@@ -49,7 +49,7 @@ class Comparisons:
 
 
 def corrected(tests: Mapping[Key, Comparison]) -> dict[Key, Comparison]:
-    """As one family."""
+    """The tests, with each p corrected for their number."""
     adjusted = holm([test.p for test in tests.values()])
     return {key: replace(test, p=p) for (key, test), p in zip(tests.items(), adjusted, strict=True)}
 
@@ -63,7 +63,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def adapters_and_bases(board: Board) -> Iterator[tuple[str, Run, Run | None]]:
-    """By column: each run with an adapter, and the same run without it if there is one."""
+    """Each run that has an adapter, with its column and the same run without it, if any."""
     for column, runs in board.columns.items():
         by_entry = {(run.entry, run.variant): run for run in runs}
         for run in runs:
@@ -72,7 +72,8 @@ def adapters_and_bases(board: Board) -> Iterator[tuple[str, Run, Run | None]]:
 
 
 def _pairs(board: Board) -> Iterator[tuple[Run, Run]]:
-    """On each dataset, better first: models under one scheme, and schemes of one model."""
+    """The pairs to test on each dataset, better first: models under a scheme, and a model's
+    schemes."""
     groupings: list[Callable[[Run], Hashable]] = [lambda run: run.variant, lambda run: run.entry]
     for runs in board.columns.values():
         best_first = sorted(runs, key=lambda run: -run.scores["macro_f1"])

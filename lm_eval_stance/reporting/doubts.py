@@ -31,7 +31,7 @@ def doubts(run: Run) -> list[str]:
 
 
 def _gives_one_answer(run: Run) -> bool:
-    """Not where the gold labels are about as lopsided, as on `covid`."""
+    """Whether a run nearly always gives one stance, where the gold labels are far less lopsided."""
     if run.answers is None:
         return False
     counts = run.answers.counts[:, :NO_ANSWER]

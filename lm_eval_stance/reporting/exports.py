@@ -116,7 +116,7 @@ def check_output(path: Path, *, overwrite: bool) -> None:
 
 
 def write(report: Report, paths: Sequence[Path], *, overwrite: bool) -> None:
-    """All the files, or none if one would replace anything but an earlier report."""
+    """Writes all the files, or none if one would replace anything but an earlier report."""
     files = {}
     for path in paths:
         if written_as := _FORMATS.get(path.suffix.lower()):

@@ -43,8 +43,11 @@ class Comparison:
 
     @property
     def outcome(self) -> Literal["ahead", "behind", "tie", "unclear"]:
-        """Each check fails alone: the interval with few rows of a stance, and the swap test when
-        the runs favour different stances. So only what both say is said."""
+        """What the interval and the test say together.
+
+        Each check fails alone: the interval with few rows of a stance, and the swap test when the
+        runs favour different stances. So only what both say is said.
+        """
         low, high = self.difference.low, self.difference.high
         covers_zero = low is None or high is None or low <= 0 <= high
         if covers_zero != (self.p >= ALPHA):

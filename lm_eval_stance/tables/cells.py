@@ -50,7 +50,7 @@ def is_blank(cell: Any) -> bool:
 
 
 def name_key(name: object) -> str:
-    """Equal for names that differ in case, or in a space for an underscore."""
+    """A key that is equal for names which differ in case, or in a space for an underscore."""
     return " ".join(as_text(name).replace("_", " ").casefold().split())
 
 

@@ -26,7 +26,7 @@ _SPELLINGS: dict[Stance, str] = {
 
 class LabelReader:
     def __init__(self, mapping: str | Mapping[str, object] | None = None) -> None:
-        """`mapping` may be text, as in "1=agree,0=neutral"."""
+        """Takes a user's own spellings. `mapping` may be text, as in "1=agree,0=neutral"."""
         pairs: list[tuple[str, object]]
         if isinstance(mapping, str):
             pairs = [pair.rpartition("=")[::2] for pair in mapping.split(",") if pair.strip()]

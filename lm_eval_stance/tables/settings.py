@@ -24,7 +24,10 @@ class TableRow(NamedTuple):
 
 @dataclass(frozen=True)
 class TableSettings:
-    """Each is an option, a keyword in Python and, after `stance_`, a --metadata key."""
+    """How to read a table of posts.
+
+    Each is an option, a keyword in Python and, after `stance_`, a --metadata key.
+    """
 
     text_column: str | None = None
     target: str | Sequence[str] | None = None
@@ -53,7 +56,7 @@ class TableSettings:
 
     @property
     def targets(self) -> list[str]:
-        """Those that every post is judged toward."""
+        """The targets that every post is judged toward."""
         given = [self.target] if isinstance(self.target, str) else self.target or ()
         return list({name_key(each): each for each in given if each.strip()}.values())
 

@@ -28,13 +28,16 @@ def read_side_file(path: Path) -> dict[str, Any] | None:
 
 
 def labeller_saw(record: Mapping[str, Any]) -> SeenPosts:
-    """All that shaped the file's labels, and so anything that learns from them."""
+    """Every post that shaped a file's labels, and so anything that learns from them."""
     learning = record.get("learning") or {}
     return seen_by_every_fold(record) | SeenPosts(hashes=frozenset(learning.get("posts", ())))
 
 
 def seen_by_every_fold(record: Mapping[str, Any]) -> SeenPosts:
-    """In training or as demonstrations. Version 1 says only whether there were any."""
+    """The posts that the labeller saw in training or as demonstrations, whatever the fold.
+
+    Version 1 says only whether there were any.
+    """
     if record["format_version"] > 1:
         return SeenPosts.model_validate(record["seen_posts"])
     return UNKNOWN_SEEN if record["adapters"] or record["demonstrations_hash"] else NONE_SEEN

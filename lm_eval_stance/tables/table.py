@@ -80,7 +80,10 @@ class Columns(ABC):
 
 
 class Table(Columns):
-    """`names` are columns that it may have, by which its header is found under any title."""
+    """A file of rows, in any format that we read.
+
+    `names` are columns that it may have, by which its header is found under any title.
+    """
 
     def __init__(
         self,
@@ -157,7 +160,8 @@ class Table(Columns):
         return delimited.read(self.path, with_roots(names), self._encoding, ours=is_ours)
 
     def _has_our_columns(self) -> bool:
-        """Those of a sheet, or of a labelled file that has lost its side file."""
+        """Whether the columns are those of a sheet, or of a labelled file that has lost its side
+        file."""
         is_sheet = self.has("row") and self.has("draw")
         return is_sheet or any(self.is_model_column(name) for name in self.columns)
 
@@ -269,7 +273,10 @@ def write_table(
     choices: Mapping[str, Sequence[str]] | None = None,
     more_sheets: Mapping[str, Sequence[Cells]] | None = None,
 ) -> None:
-    """In place. `files.replacing` gives a safe path. Only xlsx has choices and more sheets."""
+    """Writes a table straight to its path, in the format that the ending names.
+
+    `files.replacing` gives a safe path. Only xlsx has choices and more sheets.
+    """
     kind = _FORMATS[path.suffix.lower()]
     if kind == "parquet":
         from lm_eval_stance.tables.formats import parquet

@@ -14,7 +14,7 @@ def markdown(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def latex(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """It needs the booktabs package."""
+    """A table as LaTeX, which needs the booktabs package."""
     head, *body = (list(map(printable, row)) for row in (headers, *rows))
     text = tabulate(body, head, "latex_booktabs", disable_numparse=True)
     # After a row's end, LaTeX would take these for its options.
@@ -24,7 +24,10 @@ def latex(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def latex_float(
     caption: str, headers: Sequence[str], rows: Iterable[Sequence[str]], notes: Sequence[str]
 ) -> str:
-    """It needs graphicx too, which shrinks a table that is wider than the page."""
+    """A table as a LaTeX float, with its caption and notes.
+
+    It needs graphicx too, which shrinks a table that is wider than the page.
+    """
     lines = [r"\begin{table}", r"\centering\small", rf"\caption{{{_latex_text(caption)}}}"]
     lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
     lines += [latex(headers, rows) + "}", *(rf"\par{{}}{_latex_text(note)}" for note in notes)]

@@ -125,7 +125,7 @@ def test_a_models_labels_are_not_taken_for_gold(stance, sheet):
     lm = ScriptedLM(lambda prompt: truth(statement(prompt)))
     results = evaluate(lm, "stance_custom_fsp", metadata={"stance_file": "filled.csv"})
     assert {row["text"] for row, _ in samples(results)} < set(sheet["text"])  # with no guards
-    assert results["results"]["stance_custom_fsp"]["macro_f1,stance"] == 1
+    assert results["results"]["stance_custom_fsp"]["macro_f1,none"] == 1
 
 
 def test_posts_with_no_latin_letter_are_told_apart(stance, scripted):

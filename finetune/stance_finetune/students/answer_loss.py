@@ -21,7 +21,10 @@ class AnswerExample:
 
 
 def collate(examples: Sequence[AnswerExample], *, encoder_decoder: bool) -> dict[str, torch.Tensor]:
-    """`labels` holds, at each output position, the token that should come next."""
+    """Pads examples into one batch.
+
+    `labels` holds, at each output position, the token that should come next.
+    """
     if encoder_decoder:
         inputs = [each.prompt for each in examples]
         labels = [each.answer for each in examples]

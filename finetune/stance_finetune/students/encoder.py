@@ -65,7 +65,7 @@ class EncoderStudent(ABC):
 
     @abstractmethod
     def log_probabilities(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """Of the three stances in each row, from the logits of each text."""
+        """The log-probability of each stance in each row, from the logits of its texts."""
 
     @abstractmethod
     def _places(self, method: Method, row: Row) -> list[int]: ...
@@ -116,7 +116,7 @@ class NliStudent(EncoderStudent):
         return nli.NliPredictor(self.encoder, method)
 
     def log_probabilities(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """`nli.stance_probabilities`, with a gradient."""
+        """The logarithm of `nli.stance_probabilities`, with a gradient."""
         labels = self.encoder.labels
         entails = labels.index(nli.entailment_label(labels))
         others = [at for at in range(len(labels)) if at != entails]

@@ -57,7 +57,10 @@ def _by_dataset(
     drawn: Sequence[Drawn],
     work: Callable[[Method, Sequence[Row]], Sequence[Result]],
 ) -> list[Result]:
-    """Each dataset is put in its own words, and a repeated row is worked on once."""
+    """Does some work on the rows, a dataset at a time.
+
+    Each dataset is put in its own words, and a repeated row is worked on once.
+    """
     distinct: dict[Dataset, dict[Row, None]] = defaultdict(dict)
     for dataset, row in drawn:
         distinct[dataset][row] = None

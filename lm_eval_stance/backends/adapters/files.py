@@ -29,7 +29,7 @@ def stored_record(adapter: str) -> TrainingRecord | None:
 def record_of(
     name: str, folder: str | None, auto_mapping: Mapping[str, str] | None
 ) -> TrainingRecord | None:
-    """From its own file, or else the copy that the adapter's configuration carries."""
+    """An adapter's training record, from its own file or else the copy in its configuration."""
     if folder and (file := Path(folder, RECORD_FILE)).is_file():
         return parse_record(file.read_bytes(), name)
     carried = (auto_mapping or {}).get(CONFIG_KEY)

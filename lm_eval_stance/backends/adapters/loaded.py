@@ -47,7 +47,7 @@ def attach_record(config: Any, record: TrainingRecord) -> None:
 
 
 def describe_adapters(backend: Any, chat: Chat) -> tuple[list[AdapterIdentity], SeenPosts]:
-    """Those in use, and the posts that they have seen."""
+    """The adapters that a backend is running, and the posts that they have seen."""
     if path := getattr(getattr(backend, "lora_request", None), "lora_path", None):  # vLLM
         running = [stored_adapter(path)]
     else:
@@ -98,7 +98,7 @@ def _loaded_adapters(model: Any, path: str | None) -> list[Adapter]:
 
 
 def stored_adapter(path: str) -> Adapter:
-    """From a folder, or by its name on the Hub."""
+    """Reads an adapter from a folder, or by its name on the Hub."""
     from peft import PeftConfig, load_peft_weights  # slow, and most runs have no adapter
 
     with explained(f"Cannot read the adapter {path}"):
@@ -107,7 +107,7 @@ def stored_adapter(path: str) -> Adapter:
 
 
 def adapter_tensors(model: Any, adapter: str) -> dict[str, torch.Tensor]:
-    """Under the names that they have in an adapter's file."""
+    """An adapter's tensors, under the names that they have in its file."""
     marked = {name: each for name, each in model.named_parameters() if f".{adapter}." in name}
     return {_plain(".".join(name.rsplit(f".{adapter}.", 1))): each for name, each in marked.items()}
 

@@ -19,7 +19,7 @@ def sample_weights(tensors: Mapping[str, torch.Tensor]) -> WeightSample:
 
 
 def same_weights(sample: WeightSample, tensors: Mapping[str, torch.Tensor]) -> bool | None:
-    """None if none of them can be read, as when they are quantised or offloaded."""
+    """Whether the tensors match a sample, or None if none can be read, as when quantised."""
     readable = [name for name in sample if name in tensors and _is_plain(tensors[name])]
     if not readable:
         return None

@@ -40,7 +40,10 @@ class Scored(NamedTuple):
 
 
 class Encoder:
-    """For training, `adapt` gives the model an adapter that learns. It is told of new modules."""
+    """A loaded model that gives scores for whole texts.
+
+    For training, `adapt` gives the model an adapter that learns. It is told of new modules.
+    """
 
     def __init__(
         self, spec: ModelSpec, adapt: Callable[[Any, list[str]], Any] | None = None
@@ -90,7 +93,7 @@ class Encoder:
         return len(self.tokenizer.encode(second, verbose=False)) < self.window // 2
 
     def tokenize(self, texts: Texts) -> list[tuple[Tokens, bool]]:
-        """Each with whether it was shortened."""
+        """The texts' tokens, each with whether it was shortened."""
         if not texts.firsts:
             return []
         sides = [list(map(self._defuse, each)) for each in (texts.firsts, texts.seconds) if each]
@@ -125,7 +128,10 @@ class Encoder:
             yield batch, found.logits.float()
 
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
-        """By length, to spare padding. Longest first, so that a lack of memory shows at once."""
+        """Groups the texts into batches by length, to spare padding.
+
+        Longest first, so that a lack of memory shows at once.
+        """
         order, start = sorted(range(len(lengths)), key=lambda at: -lengths[at]), 0
         tokens = _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS
         asked = self._spec.batch_size

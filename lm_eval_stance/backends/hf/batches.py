@@ -60,7 +60,8 @@ class EncoderDecoderBatch:
         self._model, self._new_tokens = model, new_tokens
 
     def add(self, rows: Sequence[Tokens], _shared: Sequence[int]) -> None:
-        """Only once: T5 places a token by its index, so all rows must start together."""
+        """Reads the batch's prompts, which must all start together as T5 places a token by its
+        index."""
         model = self._model
         ids, self._mask = pad(rows, "right", model.device)
         encoder, encoded = model.get_encoder(), []

@@ -59,7 +59,10 @@ class DecoderBatch:
     def __init__(
         self, model: Any, slots: int, room: int, prefix: "DecoderBatch | None" = None
     ) -> None:
-        """`room` is the most tokens that a row will have. `prefix` holds one row."""
+        """Makes an empty batch.
+
+        `room` is the most tokens that a row will have. `prefix` holds one row.
+        """
         self._model, self._prefix, self._windows = model, prefix, attention_windows(model.config)
         self._lengths: list[int] = []
         self._shared: list[int] = []
@@ -70,7 +73,10 @@ class DecoderBatch:
         self.logits = torch.empty(0)
 
     def add(self, rows: Sequence[Tokens], shared: Sequence[int]) -> None:
-        """`shared` is how much of the prefix each row begins with."""
+        """Reads more prompts into the batch.
+
+        `shared` is how much of the prefix each row begins with.
+        """
         first, logits = len(self._lengths), [self.logits] if self._lengths else []
         for layer, source in zip(
             self.layers, self._prefix.layers if self._prefix else (), strict=False

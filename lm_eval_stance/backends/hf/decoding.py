@@ -20,7 +20,10 @@ _REFILL_PARTS = 8
 
 
 def end_tokens(lm: Any, declared: int | list[int] | None) -> set[int]:
-    """`declared` is a generation config's `eos_token_id`. lm-eval adds the tokenizer's own."""
+    """The tokens that end a generation.
+
+    `declared` is a generation config's `eos_token_id`. lm-eval adds the tokenizer's own.
+    """
     ends = [*(declared if isinstance(declared, list) else [declared]), lm.eot_token_id]
     return {token for token in ends if token is not None}
 
@@ -31,7 +34,7 @@ class Ending:
     def __init__(
         self, tokenizer: Any, end_ids: Collection[int], stop: Sequence[str], shown: Collection[str]
     ) -> None:
-        """`shown` are special tokens that must survive decoding."""
+        """Sets what ends a generation. `shown` are special tokens that must survive decoding."""
         self._tokenizer = tokenizer
         self._stop = [text for text in stop if text]
         self._tail = max((len(text.encode()) for text in self._stop), default=0)
@@ -77,7 +80,10 @@ class Greedy:
         shared: Sequence[int],
         seen: Sequence[Tokens],
     ) -> Iterator[tuple[int, list[int]]]:
-        """Each row's place and output, as it finishes. `seen` is what a penalty counts."""
+        """Generates greedily, giving each row's place and output as it finishes.
+
+        `seen` is what a penalty counts.
+        """
         outputs: list[list[int]] = [[] for _ in rows]
         live: list[int] = []
         started = 0

@@ -24,7 +24,10 @@ def is_faster_widened(model: Any) -> bool:
 
 @contextmanager
 def widened(model: Any) -> Iterator[None]:
-    """Only for a while, so that other tasks' scores stay as they are. No value changes."""
+    """Holds the model in float32 for a while, so that other tasks' scores stay as they are.
+
+    No value changes.
+    """
     tensors = [*model.parameters(), *model.buffers()]
     narrow = [(tensor, tensor.dtype) for tensor in tensors if tensor.dtype in _NARROW]
     try:

@@ -70,7 +70,8 @@ def tuned_model(model: Any, longest: int) -> Any | None:
 
 
 def _rescales_positions(config: Any, longest: int) -> bool:
-    """These go by a batch's longest row, which would make rows depend on each other."""
+    """Whether positions are rescaled by a batch's longest row, so that rows would depend on each
+    other."""
     rope = getattr(config, "rope_parameters", None) or {}
     if rope.get("rope_type") == "longrope":
         return bool(longest > rope["original_max_position_embeddings"])

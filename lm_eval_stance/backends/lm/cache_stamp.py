@@ -100,7 +100,7 @@ def _hf_settings(backend: LM) -> object:
 
 
 def _arguments_and_files(backend: LM, model_args: Mapping[str, Any]) -> object:
-    """For a backend whose weights are out of reach, such as vLLM."""
+    """What identifies a backend whose weights are out of reach, such as vLLM."""
     arguments = dict(model_args)
     for name in _NAMING_ATTRIBUTES:
         value = getattr(backend, name, None)

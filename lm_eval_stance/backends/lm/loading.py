@@ -46,7 +46,10 @@ def chat_of(spec: ModelSpec, lm: LM) -> Chat:
 
 
 def token_counter(spec: ModelSpec) -> Callable[[str], int] | None:
-    """Without loading the model. None if its tokenizer cannot be had."""
+    """A function that counts a prompt's tokens without loading the model.
+
+    None if its tokenizer cannot be had.
+    """
     name = spec.args.get("tokenizer", spec.name if spec.is_local else None)
     if name is None:
         return None

@@ -48,7 +48,10 @@ class HarnessModel:
         gen_kwargs: Mapping[str, Any] | None = None,
         quiet: bool = False,
     ) -> None:
-        """`quiet` asks the backend for no progress bars."""
+        """Checks the backend, and finds out which model it is.
+
+        `quiet` asks the backend for no progress bars.
+        """
         self._lm, self.chat, self._quiet = lm, chat, quiet
         self._metadata = (task_name, None, 1)
         self._gen_kwargs, self._scores_answers = GREEDY | dict(gen_kwargs or {}), False
@@ -161,7 +164,13 @@ class HarnessModel:
         if traits.is_encoder_decoder(self.backend) and not traits.is_our_hf(self.backend):
             # Stock HFLM would add the prompt's length to the budget.
             settings["max_length"] = 1 + new_tokens
+            logging.getLogger("lm_eval.models.huggingface").addFilter(_is_not_about_max_length)
         return StanceRequest("generate_until", {}, (prompt, settings), 0, self._metadata)
+
+
+def _is_not_about_max_length(record: logging.LogRecord) -> bool:
+    """Drops the advice against our own setting, which lm-eval would give for every row."""
+    return not str(record.msg).startswith("`max_length` in generation kwargs")
 
 
 def _mend_head(backend: LM, spec: ModelSpec) -> None:
@@ -175,7 +184,7 @@ def _mend_head(backend: LM, spec: ModelSpec) -> None:
 
 
 def identity_of(backend: LM, chat: Chat, spec: ModelSpec) -> ModelIdentity:
-    """Without its adapters."""
+    """Which model a backend is running, leaving out its adapters."""
     template = backend.chat_template(True) if chat.template else None
     return ModelIdentity(
         spec.name,

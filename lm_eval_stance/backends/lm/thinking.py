@@ -41,7 +41,7 @@ def think_end(backend: LM) -> str:
 
 
 def detect_thinking(backend: LM, chat: Chat) -> Thinking:
-    """From the chat template and the model's arguments."""
+    """Whether a model thinks, going by its chat template and arguments."""
     end, prompt = think_end(backend), text_of(chat.wrap("?")).rstrip()
     if prompt.endswith(THINK_START):
         return Thinking(expected=True, already_open=True, end=end)

@@ -63,7 +63,7 @@ def model_name(backend: LM) -> str:
 
 
 def spec_of(lm: LM, args: Mapping[str, Any]) -> ModelSpec:
-    """For a model that someone else has loaded, with these arguments."""
+    """The spec of a model that someone else has loaded, with these arguments."""
     backend = uncached(lm)
     kind = "hf" if is_hf(backend) else type(backend).__name__
     given = args.get("pretrained" if is_hf(backend) else "model")

@@ -73,7 +73,7 @@ def chat_address(server: str) -> Address:
 
 
 def keyed_address(url: str, vendor: str = "openai") -> Address:
-    """With the key of STANCE_API_KEY or, for a vendor's own host alone, that of its variable."""
+    """An address with STANCE_API_KEY or, for a vendor's own host, the key in its variable."""
     parts, variable, headers = urlsplit(url), KEY_VARIABLE, {}
     is_vendors = parts.scheme == "https" and f".{parts.hostname}".endswith(f".api.{vendor}.com")
     if is_vendors and not os.environ.get(KEY_VARIABLE):

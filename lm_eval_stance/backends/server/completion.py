@@ -65,7 +65,10 @@ class Passing(Unanswered):
 
 
 def required(score: Score) -> Score:
-    """For a reply that is no answer without its scores. A gateway's next provider may give them."""
+    """Makes a reply count as a failure if it lacks its scores.
+
+    A gateway's next provider may give them.
+    """
 
     def checked(text: str, logprobs: Json) -> dict[str, float]:
         if (found := score(text, logprobs)) is None:

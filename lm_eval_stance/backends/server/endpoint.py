@@ -70,7 +70,10 @@ class Endpoint:
         return []
 
     def ask(self, body: Json, score: Score | None = None) -> Completion:
-        """For a row. A refusal is its own only if the server then answers another request."""
+        """Sends a row's request.
+
+        A refusal is its own only if the server then answers another request.
+        """
         try:
             reply = self.insist(body, score)
         except Rejected as error:
@@ -186,7 +189,10 @@ def _rest(tries: int) -> float:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """In seconds. A header may give those, milliseconds or a date."""
+    """The seconds that a server asks us to wait.
+
+    A header may give those, milliseconds or a date.
+    """
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
             return float(headers[name]) * unit

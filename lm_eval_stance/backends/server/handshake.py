@@ -33,7 +33,11 @@ class Dialect:
         return kept
 
     def mended(self, body: Json, complaint: str, chosen: Collection[str]) -> "Dialect | None":
-        """None if the complaint names nothing that we may change. `chosen` are the user's."""
+        """The dialect changed to meet a server's complaint, or None if that names nothing we may
+        change.
+
+        `chosen` are the user's.
+        """
         named = self.apply(body).keys() & set(re.findall(r"\w+", complaint.lower()))
         if "max_tokens" in named and "max_completion_tokens" in complaint:
             return replace(self, renames_budget=True)
@@ -89,7 +93,7 @@ class Handshake:
 
 
 def stated_window(name: str, listed: Sequence[Json]) -> int | None:
-    """As vLLM and llama.cpp list it."""
+    """The model's window, where a server lists it as vLLM and llama.cpp do."""
     model = next((each for each in listed if each["id"] == name or len(listed) == 1), {})
     window = model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx")
     return window if isinstance(window, int) else None

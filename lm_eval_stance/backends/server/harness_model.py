@@ -32,7 +32,7 @@ _ASSUMED_WINDOW = 2048  # lm-eval's, unless it is told
 
 
 class CachedReplies(SavedReplies):
-    """Also keeps them in the database of `--use_cache`."""
+    """Saved replies that are also kept in the database of `--use_cache`."""
 
     def __init__(self, lm: CachingLM) -> None:
         super().__init__()
@@ -65,7 +65,10 @@ class HarnessServedModel(ServedModel):
         in_chunks: bool = False,
         is_ours: bool = False,
     ) -> None:
-        """`is_ours` says that one of our commands loaded `lm`, so the key follows our rule."""
+        """Checks the backend, and greets its server.
+
+        `is_ours` says that one of our commands loaded `lm`, so the key follows our rule.
+        """
         backend = self._backend = traits.uncached(lm)
         address = _address(backend, is_ours=is_ours and "header" not in spec.args)
         protect(vars(backend) | {"header": dict(address.headers)})

@@ -23,7 +23,10 @@ class Pacer:
         self._changed, self._stopped = threading.Condition(), threading.Event()
 
     def run_all(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """After an error, requests in flight are let finish, as they will be paid for."""
+        """Does the work on every item, as many at once as the pace allows.
+
+        After an error, requests in flight are let finish, as they will be paid for.
+        """
         results: dict[int, Result] = {}
         errors: list[Exception] = []
         places = iter(range(len(items)))
@@ -54,7 +57,7 @@ class Pacer:
 
     @contextmanager
     def turn(self) -> Iterator[float]:
-        """Gives the time at which it began."""
+        """Waits for a request's turn, and gives the time at which it began."""
         with self._changed:
             while True:
                 self._check()

@@ -16,7 +16,10 @@ _TABLE = "replies (key TEXT PRIMARY KEY, read INTEGER, written INTEGER, reply TE
 
 
 class SavedReplies:
-    """By a hash of the request. The file is made when a server first needs it."""
+    """A server's replies, kept by a hash of the request.
+
+    The file is made when a server first needs it.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
         self._path, self._lock = path, threading.Lock()

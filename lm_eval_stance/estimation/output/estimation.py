@@ -38,7 +38,10 @@ class Estimation:
         return f"{self.printed}\n\nFor a methods section:\n\n{self.methods}"
 
     def files(self, path: Path) -> dict[Path, list[str]]:
-        """With the tables that go in each. A CSV file holds one, so the others go beside it."""
+        """The files that an output comes to, with the tables that go in each.
+
+        A CSV file holds one, so the others go beside it.
+        """
         first, *others = self.tables
         filled = [name for name in others if len(self.tables[name])]
         if path.suffix.lower() not in _ONE_TABLE_EACH:

@@ -30,7 +30,10 @@ _NAIVE_NAME = "the model's labels, uncorrected"
 
 @contextmanager
 def _figure(path: Path, height: float, names: Iterable[object]) -> Iterator[Figure]:
-    """`names` are all the user's words that it will show."""
+    """Gives a figure to draw on, and then saves it.
+
+    `names` are all the user's words that it will show.
+    """
     style, lacking = style_for("".join(map(str, names)))
     if lacking and path.suffix.lower() != ".svg":
         raise StanceError(
@@ -109,7 +112,7 @@ def trends_figure(
 
 
 def _broken_at_gaps(table: pd.DataFrame) -> pd.DataFrame:
-    """In order of date, with an empty row in each long gap, so that no line is drawn across it."""
+    """The table in order of date, with an empty row in each long gap so that no line crosses it."""
     table = table.sort_index()
     steps = table.index.to_series().diff()
     after = (

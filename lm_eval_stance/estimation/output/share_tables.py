@@ -45,7 +45,10 @@ def column_names(groupings: Sequence[Grouping]) -> list[str]:
 
 
 class ShareTables:
-    """`scores` is zero throughout if the model's labels are not to be used."""
+    """Works out the tables of shares, differences and trends.
+
+    `scores` is zero throughout if the model's labels are not to be used.
+    """
 
     def __init__(
         self,
@@ -138,7 +141,7 @@ class ShareTables:
     def _slopes(
         self, column: str, by: Sequence[str]
     ) -> Iterator[tuple[_Cell, Floats, int, Estimate]]:
-        """For each group's dated posts, less any strays, and each stance."""
+        """The trend of each stance in each group's dated posts, less any strays."""
         times, checked = self.groupings[column].times, self._checked
         if times is None or checked is None:
             return

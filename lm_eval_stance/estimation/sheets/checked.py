@@ -57,7 +57,10 @@ def draw_of(answers: Codings) -> Draw:
 def drawn_rows(
     labelled: LabelledFile, posts: Posts, answers: Codings
 ) -> tuple[Draw, dict[int, Code]]:
-    """By number, in the order drawn. `posts` must have kept the sheets' own."""
+    """The numbers of the rows that a sheet holds, in the order drawn.
+
+    `posts` must have kept the sheets' own.
+    """
     codes, draw = _codes(answers), draw_of(answers)
     if draw.posts_hash != labelled.posts_hash:
         raise StanceError(
@@ -117,7 +120,7 @@ def check_sheets(
 
 
 def _codes(answers: Codings) -> dict[int, Code]:
-    """Each row's, from the largest draw that has it: a sheet may have been extended."""
+    """Each row's draw code, from the largest draw that has it, as a sheet may be extended."""
     for sheet in answers.sheets:
         place_of(sheet, "draw")
     by_sheet: dict[str, dict[int, Code]] = {sheet.name: {} for sheet in answers.sheets}

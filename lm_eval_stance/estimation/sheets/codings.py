@@ -57,7 +57,10 @@ def coders_of(lines: Sequence[CodedRow]) -> tuple[int, int]:
 
 
 class Codings:
-    """`coders` names their columns, or the sheets that are each a different person's."""
+    """What people wrote on some sheets.
+
+    `coders` names their columns, or the sheets that are each a different person's.
+    """
 
     def __init__(
         self, sheets: Sequence[Columns], label_map: str = "", coders: Sequence[str] = ()

@@ -32,7 +32,10 @@ class Draw:
 
 @dataclass(frozen=True)
 class Code:
-    """With strata it carries the row's chance, so the sheet outlives the columns that gave it."""
+    """What a sheet's row says of how it was drawn.
+
+    With strata it carries the row's chance, so the sheet outlives the columns that gave it.
+    """
 
     draw: Draw
     place: int = 0
@@ -76,10 +79,11 @@ def shuffled(numbers: Integers, seed: int) -> Integers:
 def stratified(
     order: Integers, strata: Integers, shares: Floats, count: int, begun: Sequence[int] = ()
 ) -> Integers:
-    """`begun`, then more of each stratum's posts in that order, to make `count` in all.
+    """Draws posts from every stratum.
 
-    The strata take turns up to `FEWEST_FOR_A_SHARE` each, and then by their `shares`. No turn
-    depends on `count`, so a sheet that is left unfinished is a smaller draw of the same kind.
+    `begun`, then more of each stratum's posts in that order, to make `count` in all. The strata
+    take turns up to `FEWEST_FOR_A_SHARE` each, and then by their `shares`. No turn depends on
+    `count`, so a sheet that is left unfinished is a smaller draw of the same kind.
     """
     members = [order[strata[order] == each] for each in range(len(shares))]
     taken = np.bincount(strata[list(begun)], minlength=len(shares)).tolist()

@@ -27,7 +27,7 @@ def strata_in(codes: Iterable[Code]) -> tuple[Integers, Integers]:
 
 
 def remaining_splits(draw: Draw, table: Columns) -> list[Split]:
-    """Those of the draw's strata whose columns the table still has."""
+    """The draw's strata whose columns the table still has."""
     splits = []
     for name in draw.strata:
         with suppress(StanceError):

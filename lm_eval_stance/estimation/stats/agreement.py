@@ -16,7 +16,7 @@ _RESAMPLES = 4000
 
 @dataclass(frozen=True)
 class Agreement:
-    """On the distinct posts that two or more coders labelled: a repeat is no second judgement."""
+    """How far coders agree, on the distinct posts that two or more labelled."""
 
     posts: int
     stances: Estimate | None

@@ -165,7 +165,7 @@ def _share(group: Group, people: Floats, scores: Floats) -> Share:
 
 
 def difference(first: Share, second: Share) -> Estimate:
-    """Of two groups with no post in common, from their own intervals, as Newcombe does."""
+    """The difference between two groups with no post in common, from their intervals (Newcombe)."""
     # A stratum's rows are fixed in number, so more in one group are fewer in the other.
     correlation = -float(first.by_stratum @ second.by_stratum)
 
@@ -220,7 +220,7 @@ def _model_weight(people: Floats, scores: Floats, weights: Floats, most: float) 
 
 
 def _variance(group: Group, influence: Floats, *, fitted: bool) -> tuple[float, Floats]:
-    """Of a sum over its checked rows, and what each stratum takes off it by being fixed in size."""
+    """The variance of a sum over the checked rows, and what each stratum's fixed size saves."""
     checked, rows = group.checked, len(influence)
     strata = checked.strata[group.rows]
     sums, own = (np.bincount(strata, w, len(checked.sizes)) for w in (influence, None))

@@ -70,7 +70,10 @@ class TooFewRows(Exception):
 def corrected_fit(
     design: Design, scores: Floats, sample: Sample, clusters: Integers | None = None
 ) -> Fit:
-    """`scores` has columns of whatever the model said of each post, and may have none."""
+    """Fits the model as if people had labelled every post.
+
+    `scores` has columns of whatever the model said of each post, and may have none.
+    """
     weights = _predicted(design, scores, sample)
     predicted = weights[sample.at]
     weights[sample.at] += sample.weights[:, None] * (one_hot(sample.stances) - predicted)
@@ -93,7 +96,10 @@ def corrected_fit(
 
 
 def solve(design: Design, weights: Floats) -> Floats:
-    """By Newton's method. `weights` has a row for each post and a column for each stance."""
+    """Solves the estimating equations by Newton's method.
+
+    `weights` has a row for each post and a column for each stance.
+    """
     scale = np.max([np.abs(matrix).max(0) for matrix in design.matrices], 0)
     estimate = step = np.zeros(len(scale))
     for _ in range(_MOST_STEPS):

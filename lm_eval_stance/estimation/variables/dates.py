@@ -40,7 +40,10 @@ class Periods(NamedTuple):
 
 
 def periods_of(texts: Texts, period: str, column: str, order: DateOrder | None) -> Periods:
-    """`texts` is empty where there is no date. A time with a zone counts in UTC."""
+    """The period that each date falls in.
+
+    `texts` is empty where there is no date. A time with a zone counts in UTC.
+    """
     codes, distinct = pd.factorize(texts)
     spellings = pd.Series(distinct, dtype=str)
     dates = _parsed(spellings, period, column, order)
@@ -69,7 +72,10 @@ def without_strays(places: Floats) -> NDArray[np.bool_]:
 
 
 def _offset(zone: re.Match[str]) -> str:
-    """As ISO writes it. dateutil would take GMT+9 for nine hours behind, as POSIX does."""
+    """A zone's offset as ISO writes it.
+
+    dateutil would take GMT+9 for nine hours behind, as POSIX does.
+    """
     return f"{_ZONES[zone[4]]:+03}:00" if zone[4] else f"{zone[1]}{zone[2]:0>2}:{zone[3] or '00'}"
 
 

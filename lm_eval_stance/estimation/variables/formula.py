@@ -80,7 +80,7 @@ class StanceFormula:
         order: DateOrder | None,
         family: str | None,
     ) -> Matrices:
-        """Of those posts among `at` that have every variable."""
+        """The formula's matrices, for those posts among `at` that have every variable."""
         variables = {
             name: as_variable(posts.fields[name][at], name, as_categories=self._is_in_c(name))
             for name in self._columns

@@ -21,7 +21,7 @@ _ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+(?:1[1-9]|[2-9]\d)|(?=\d{12})\d{1,7}
 
 
 class Split(NamedTuple):
-    """As a user names one: `party`, or `created:month`."""
+    """A way to group posts, as a user names it: `party`, or `created:month`."""
 
     field: str
     period: str | None = None

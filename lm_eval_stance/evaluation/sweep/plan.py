@@ -97,7 +97,10 @@ class Plan(Settings):
 
 
 def load_plan(name: str | None, flags: dict[str, Any]) -> Plan:
-    """`name` is a shipped sweep or a file. A flag replaces a top-level key, or adds to one."""
+    """Reads a sweep's plan.
+
+    `name` is a shipped sweep or a file. A flag replaces a top-level key, or adds to one.
+    """
     plan = Plan()
     if name is not None:
         path = {file.stem: file for file in _SHIPPED.glob("*.yaml")}.get(name, Path(name))

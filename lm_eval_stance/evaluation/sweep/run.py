@@ -190,7 +190,7 @@ class Sweep:
         return Outcome(model, name, written, error)
 
     def _job(self, model: ModelSpec, name: TaskName) -> str:
-        """Equal for two runs that would give the same result."""
+        """A hash that is equal for two runs which would give the same result."""
         task, settings = self.task(name.dataset), self.settings
         metadata = settings.metadata | {"stance_wording": wording_hash(settings.wording)}
         scored = len(task.splits.test[: self.limit])

@@ -22,7 +22,10 @@ _Z = 1.96
 
 
 def describe_scores(outcomes: Sequence[Outcome], groups: Mapping[str, Sequence[TaskName]]) -> str:
-    """`groups` are those that were asked for. Each gets its mean, for a model that has it all."""
+    """A table of the sweep's scores.
+
+    `groups` are those that were asked for. Each gets its mean, for a model that has it all.
+    """
     by_model: dict[int, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         by_model[id(outcome.model)].append(outcome)

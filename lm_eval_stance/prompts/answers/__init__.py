@@ -28,14 +28,20 @@ def extract_label(answer: str | None) -> Stance | None:
 
 
 def read_answer(answer: str | None, whole: str | None = None) -> Prediction:
-    """With the word that decided it. `whole` is the output that the answer was cut from."""
+    """The stance that an answer gives, with the word that decided it.
+
+    `whole` is the output that the answer was cut from.
+    """
     if word := _read(answer):
         return Prediction(word.stance, word=word.text)
     return Prediction(None, UNREADABLE, shown_start(whole or answer))
 
 
 def read_cut_answer(answer: str, whole: str | None = None) -> Prediction:
-    """Only a plain verdict counts: a description or half a sentence may have led anywhere."""
+    """Reads an answer that the token budget ended.
+
+    Only a plain verdict counts: a description or half a sentence may have led anywhere.
+    """
     found, finished = _read(answer), _read(_LAST_FRAGMENT.sub("", answer), described=False)
     if found and (opens_with_verdict(answer) or (finished and finished.stance == found.stance)):
         return Prediction(found.stance, word=found.text)

@@ -33,7 +33,10 @@ _TARGET = re.compile(r"(?: the (?:entity|politician|target)|(?: [A-Z][a-z]+){1,3
 
 
 def sentences(text: str) -> list[Sentence]:
-    """Without adverbs, which change no stance. A heading stays with the line under it."""
+    """An answer's sentences, without adverbs, which change no stance.
+
+    A heading stays with the line under it.
+    """
     text = _BULLET.sub(",", text.replace("_", "*"))
     found: list[Sentence] = [[]]
     for word in _without_lists(list(_words(text))):

@@ -74,7 +74,10 @@ _REFUSAL = re.compile(
 
 
 def find_verdict(text: str, *, described: bool = True) -> Word | None:
-    """`described` says whether a mere description of the post or its author may decide."""
+    """The word that gives an answer's verdict, if it has just one.
+
+    `described` says whether a mere description of the post or its author may decide.
+    """
     # Once it has answered or refused, a model may make up another post and judge that.
     first_part = before_new_example(text)
     lowest = _Rank.DESCRIBED if described else _Rank.OPENING
@@ -135,7 +138,7 @@ def _rivals(sentence: Sentence, verdict: Word) -> Iterator[Word]:
 
 
 def _is_afterthought(sentence: Sentence) -> bool:
-    """As in "I have no opinions, but the post is against it"."""
+    """Whether a sentence turns, as "I have no opinions, but the post is against it" does."""
     return any(word.text in _CONTRASTING for word in sentence)
 
 
@@ -218,7 +221,7 @@ def _read_clauses(sentence: Sentence) -> Iterator[tuple[_Rank, Word]]:
 
 
 def _clauses(sentence: Sentence) -> list[tuple[str, Sentence]]:
-    """Each with the word or mark that opens it."""
+    """A sentence's clauses, each with the word or mark that opens it."""
     clauses: list[tuple[str, Sentence]] = [("", [])]
     for word, following in pairwise([*sentence, Word("")]):
         opener, clause = clauses[-1]
@@ -240,7 +243,7 @@ def _side_that_wins(clause: Sentence) -> Word | None:
 
 
 def _rank_of_clause(opener: str, clause: list[str], word: str, continues: bool) -> _Rank | None:
-    """From what stands around `word`, the clause's first stance."""
+    """How a clause gives its first stance, `word`, going by what stands around it."""
     before, after = clause[: clause.index(word)], clause[clause.index(word) + 1 :]
     is_own_view = "my" in before and not {"answer", "verdict", "label"}.intersection(before)
     if _DENIALS.intersection(before) or is_own_view or after[:1] in (["my"], ["our"]):

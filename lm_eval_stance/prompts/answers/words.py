@@ -59,7 +59,7 @@ def is_stance_word(word: str) -> bool:
 
 
 def foreign_answer(text: str) -> Word | None:
-    """Only a word on its own, since the rules for sentences are English."""
+    """A stance word in another language, if it stands alone: sentences are read in English."""
     match = _FIRST_SENTENCE.match(text)
     word = match[1].strip(" *_\"'`»”」").casefold() if match else ""
     return Word(word, _FOREIGN_WORDS[word]) if word in _FOREIGN_WORDS else None

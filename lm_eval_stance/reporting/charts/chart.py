@@ -46,7 +46,10 @@ class Chart:
     fixed_width: float | None = None  # or it is drawn wide for a page, and narrow for a phone
 
     def saved(self, form: str, width: float = WIDE, names: str = "") -> bytes:
-        """`names` has the user's words, whose letters may need other fonts."""
+        """A figure as a file's content.
+
+        `names` has the user's words, whose letters may need other fonts.
+        """
         buffer = io.BytesIO()
         with rc_context(style_for(names)[0] | _STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # in SVG, the browser draws the text
@@ -61,7 +64,8 @@ def mark_of(kind: str) -> dict[str, Any]:
 
 
 def wrapped(text: str, inches: float, most_lines: int = 2) -> str:
-    """If it is too long it loses its middle, since names differ at their ends."""
+    """A name broken into lines, without its middle if it is too long, since names differ at their
+    ends."""
     text, width = printable(text), int(inches * _LETTERS_AN_INCH)
     if len(lines := textwrap.wrap(text, width)) <= most_lines:
         return "\n".join(lines)

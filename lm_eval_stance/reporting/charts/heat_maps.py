@@ -38,7 +38,10 @@ class _Grid:
 
 
 def heat_maps(board: Board, measure: str) -> list[Chart]:
-    """On one colour scale. There are none with one scheme, which the leaderboard shows."""
+    """A board's heat maps, on one colour scale.
+
+    There are none with one scheme, which the leaderboard shows.
+    """
     panels: list[tuple[str, ...]] = [(name,) for name in board.columns]
     if len(board.averaged) > 1:
         panels.insert(0, board.averaged)
@@ -74,7 +77,10 @@ def _grid(board: Board, columns: tuple[str, ...], value: Callable[[Run], float |
 
 
 def _draw(grid: _Grid, scale: Normalize, measure: str, title: str, width: float) -> Figure:
-    """Each model's name stands above its cells, so that one drawing fits a phone and a page."""
+    """Draws one heat map.
+
+    Each model's name stands above its cells, so that one drawing fits a phone and a page.
+    """
     schemes = [wrapped(name, 1.3) for name in grid.schemes]
     longest = max(len(part) for name in schemes for part in name.splitlines())
     bottom, step = _BOTTOM + 0.07 * longest, _CELL_HEIGHT + _NAME_HEIGHT

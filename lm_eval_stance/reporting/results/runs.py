@@ -65,7 +65,7 @@ class Rows:
 
     @cached_property
     def posts(self) -> Integers:
-        """Equal for rows with the same post."""
+        """A number for each row, which is equal for rows with the same post."""
         numbers: dict[str, int] = {}
         posts = [numbers.setdefault(post_key(row.text), len(numbers)) for row in self.rows]
         return np.array(posts, np.int32)
@@ -102,7 +102,7 @@ class Answers:
 
     @property
     def unaided(self) -> Self:
-        """As they would be with no second question, which is what `valid_rate` counts."""
+        """The answers as they would be with no second question, as `valid_rate` counts them."""
         return replace(self, labels=np.where(self.asked_again, NO_ANSWER, self.labels))
 
     def scores(self, scorer: Scorer) -> dict[str, float]:
@@ -196,7 +196,10 @@ class Run:
 
     @property
     def name(self) -> str:
-        """For a sentence or a figure. Only a prompted model has more than one scheme."""
+        """The run's name in a sentence or a figure.
+
+        Only a prompted model has more than one scheme.
+        """
         return f"{self.label} under {self.variant}" if self.kind == PROMPTED else self.label
 
     @property

@@ -40,7 +40,7 @@ _is_stance_word = lru_cache(maxsize=200_000)(is_stance_word)
 
 
 def read_answers(run: Run, error_bytes: int) -> Answers:
-    """Raises ValueError if the file is not whole."""
+    """Reads a run's answers from its samples file. Raises ValueError if the file is not whole."""
     errors, docs, numbers = _Errors(error_bytes), [], []
     with run.samples_file.open("rb", buffering=1 << 20) as file:
         for line in file:
@@ -65,7 +65,7 @@ def read_answers(run: Run, error_bytes: int) -> Answers:
 
 
 def readable(text: str) -> str:
-    """As its author wrote it. Exports escape & and its like, and some do so twice."""
+    """A post as its author wrote it. Exports escape & and its like, and some do so twice."""
     return unescaped(unescaped(text))
 
 

@@ -66,7 +66,10 @@ def _packed(answers: Answers) -> dict[str, list[Any]]:
 
 
 def submitted_answers(packed: Mapping[str, Any]) -> Answers:
-    """Raises ValueError if they are not whole."""
+    """Reads a run's answers from its rows in a submission.
+
+    Raises ValueError if they are not whole.
+    """
     try:
         columns = zip(*(packed[key] for key in ("id", "post", "gold", "answer")), strict=True)
         table = sorted(columns, key=lambda row: row[0])

@@ -69,7 +69,7 @@ def tree_table(board: Board) -> TextTable:
 
 
 def _written(board: Board) -> dict[str, list[Answers]]:
-    """By entry, from the runs that generated text and have no caveat."""
+    """Each entry's answers, from its runs that generated text and have no caveat."""
     found = defaultdict(list)
     for run in board.runs:
         if run.answers and run.mode == "generated" and not run.caveats and run.answers.words.any():
@@ -129,7 +129,7 @@ def fit_tree(runs: Sequence[Answers]) -> Tree | None:
 
 
 def _form(features: NDArray[np.intp]) -> str:
-    """By the ranges that a leaf's answers have, which lie within the tree's cuts."""
+    """Describes a leaf by the ranges that its answers have, which lie within the tree's cuts."""
     ends = zip(features.min(0).tolist(), features.max(0).tolist(), strict=True)
     words, others, valid = (f"{low} to {high}" if low < high else str(low) for low, high in ends)
     readable = {"0": "unreadable", "1": "valid"}.get(valid, "valid or not")

@@ -10,7 +10,7 @@ from lm_eval_stance.reporting.tables.text import TextTable
 
 
 def board_tables(report: Report, board: Board) -> dict[str, TextTable]:
-    """By a name that a link can use. Those with no rows are left out."""
+    """A board's tables, by a name that a link can use. Those with no rows are left out."""
     return _filled(
         leaderboard=leaderboard(report, board),
         datasets=dataset_table(board),
@@ -23,12 +23,12 @@ def board_tables(report: Report, board: Board) -> dict[str, TextTable]:
 
 
 def answer_tables(board: Board) -> dict[str, TextTable]:
-    """For the page alone."""
+    """The tables on the form of the answers, which only the page shows."""
     return _filled(length=answer_length.length_table(board), form=answer_length.tree_table(board))
 
 
 def shared_tables(report: Report) -> dict[str, TextTable]:
-    """Those that reach across boards."""
+    """The tables that reach across boards."""
     return _filled(wordings=robustness.wording_table(report), paper=paper_table(report))
 
 

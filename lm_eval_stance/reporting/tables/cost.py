@@ -17,7 +17,7 @@ class Cost:
     of_run: Callable[[Run], float | None]
 
     def by_line(self, board: Board) -> dict[Line, float]:
-        """Of the ranked lines whose runs all record it, best first."""
+        """The cost of each ranked line whose runs all record it, best first."""
         found = {}
         for line in board.ranked:
             runs = line.over(board.averaged)

@@ -46,7 +46,7 @@ def leaderboard(report: Report, board: Board) -> TextTable:
 
 
 def dataset_table(board: Board) -> TextTable:
-    """Empty with one dataset, whose scores are the leaderboard's."""
+    """Each line's score on each dataset, or no rows where the leaderboard already shows them."""
     rows = []
     for line in ranks(board) if len(board.columns) > 1 else ():
         cells = [

@@ -24,7 +24,7 @@ _NOT_RUN = "not run"
 
 
 def paper_table(report: Report) -> TextTable:
-    """Empty unless a model wrote answers on semeval under the paper's schemes and protocol."""
+    """Our semeval scores beside the paper's, or no rows if no run used its schemes and protocol."""
     rows = _our_rows(report)
     if rows:
         published = yaml.safe_load(Path(__file__).with_name("paper.yaml").read_bytes())

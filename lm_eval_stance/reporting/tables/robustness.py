@@ -16,7 +16,7 @@ _LANGUAGES = {"de": "German", "fr": "French", "zh": "Chinese"}
 
 
 def language_table(report: Report, board: Board) -> TextTable:
-    """Of the runs that are not in English."""
+    """Scores by language, for the runs that are not in English."""
     rows = []
     for run in board.runs:
         scores = {

@@ -63,7 +63,7 @@ def open_text(path: Path, encoding: str, newline: str = "") -> TextIO:
 
 
 def text_lines(file: TextIO, path: Path) -> Iterator[str]:
-    """Its lines, none of which may be long enough to use up the memory."""
+    """A file's lines, none of which may be long enough to use up the memory."""
     for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
         if len(line) == LONGEST_LINE:
             raise StanceError(

@@ -29,7 +29,10 @@ Record = dict[str, Any]
 
 
 def read(path: Path, names: Sequence[str], encoding: str) -> Grid:
-    """`names` are fields that a post may have, by which it is told from a page."""
+    """Opens a JSON file as rows.
+
+    `names` are fields that a post may have, by which it is told from a page.
+    """
     source = _Source(path, names, encoding)
     header: dict[str, Any] = {}
     widest = 0

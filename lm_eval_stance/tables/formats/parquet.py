@@ -40,9 +40,10 @@ def read(path: Path) -> Grid:
 def write(
     path: Path, columns: Sequence[str], rows: Iterable[Cells], kinds: Sequence[set[type]], kept: Any
 ) -> None:
-    """`kept` is the schema of the leading columns, if they came from Parquet.
+    """Writes rows as Parquet.
 
-    Any other column keeps its Python type if it has just one, and is text otherwise.
+    `kept` is the schema of the leading columns, if they came from Parquet. Any other column keeps
+    its Python type if it has just one, and is text otherwise.
     """
     fields = list(kept or ())
     fields += [

@@ -14,7 +14,7 @@ _ROW_NAME = re.compile(r'"[^"]*"([\t ,;|])')
 
 
 def read(path: Path, encoding: str) -> Grid | None:
-    """None unless the file needs one of R's habits to make sense."""
+    """Opens a file as one of R's tables, or gives None if it makes sense without R's habits."""
     with open_text(path, encoding) as file:
         lines = text_lines(file, path)
         header, first_row = _QUOTED_HEADER.fullmatch(next(lines, "")), next(lines, "")

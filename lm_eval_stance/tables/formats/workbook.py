@@ -87,7 +87,10 @@ def write(
     choices: Mapping[str, Sequence[str]],
     more_sheets: Mapping[str, Sequence[Cells]],
 ) -> None:
-    """`choices` are drop-down lists, which make it a form: wide, wrapped and easy to read."""
+    """Writes rows as a workbook.
+
+    `choices` are drop-down lists, which make it a form: wide, wrapped and easy to read.
+    """
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         options = {"constant_memory": True, "use_zip64": True, "tmpdir": scratch}
         book = xlsxwriter.Workbook(path, options)

@@ -37,7 +37,10 @@ def with_roots(names: Sequence[str]) -> list[str]:
 
 
 def dig(value: Any, steps: Sequence[str]) -> Any:
-    """In a list, a step is a place from 0, or an item's `type`."""
+    """Follows a path into a nested value.
+
+    In a list, a step is a place from 0, or an item's `type`.
+    """
     for step in steps:
         value = parsed(value)
         if isinstance(value, dict):
@@ -60,7 +63,10 @@ def parsed(value: Any) -> Any:
 
 
 def text_fields(value: Any, path: str = "") -> str:
-    """For a message. The likeliest posts, which have the most words, come first."""
+    """The text fields inside a value, for a message.
+
+    The likeliest posts, which have the most words, come first.
+    """
 
     def found(value: Any, path: str) -> Iterator[tuple[int, str]]:
         if isinstance(value, str):

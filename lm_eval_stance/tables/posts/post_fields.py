@@ -40,7 +40,7 @@ class PostField:
         self._escaped = any(marker in columns for marker in platforms.ESCAPES_LINE_BREAKS)
 
     def text(self, cells: Cells) -> str | None:
-        """None if the field holds an object."""
+        """The text that a row holds in this field, or None if it holds an object."""
         value = self.field(cells)
         for field in self._fuller:
             if isinstance(fuller := field(cells), str) and fuller:

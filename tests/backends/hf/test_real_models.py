@@ -22,6 +22,15 @@ def steps_of(results):
     ]
 
 
+def test_the_stock_hf_gives_flans_own_answers_too():
+    from lm_eval.models.huggingface import HFLM
+
+    given, options = {"pretrained": FLAN}, {"limit": 4, "metadata": {"pretrained": FLAN}}
+    stock = evaluate(HFLM(**given, device="cpu"), "stance_demo_fsp", **options)
+    ours = evaluate(get_model("hf")(**given, device="cpu"), "stance_demo_fsp", **options)
+    assert steps_of(stock) == steps_of(ours)
+
+
 @pytest.mark.parametrize(("name", "chat"), [(FLAN, False), (SMOL, False), (SMOL, True)])
 def test_logged_outputs_equal_plain_transformers(name, chat):
     auto = AutoModelForSeq2SeqLM if name == FLAN else AutoModelForCausalLM
