@@ -230,7 +230,7 @@ def test_stata_and_spss_with_their_value_labels(tmp_path, monkeypatch, write, at
     assert found == [["left", 20], ["right", 31.5], [None, 4], [3, 5]]
 
 
-@pytest.mark.skipif(not EXPORTS.is_dir(), reason="the sample exports are not beside the datasets")
+@pytest.mark.skipif(not EXPORTS.is_dir(), reason="the sample exports are not by STANCE_DATA_DIR")
 def test_the_sample_exports_give_their_expected_posts(stance, scripted):
     for name, case in json.loads((EXPORTS / "expected.json").read_text()).items():
         paths = [EXPORTS / name]

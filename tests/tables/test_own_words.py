@@ -276,7 +276,7 @@ def test_a_console_that_lacks_a_letter_gets_no_traceback(tmp_path, monkeypatch):
     assert rb"\u53cd\u5bf9" in printed
 
 
-@pytest.mark.skipif(not CASES.is_dir(), reason="the awkward exports are not beside the datasets")
+@pytest.mark.skipif(not CASES.is_dir(), reason="the awkward exports are not by STANCE_DATA_DIR")
 def test_the_awkward_exports_give_their_expected_posts():
     for name, case in json.loads((CASES / "expected.json").read_text()).items():
         column = case["args"][1] if case["args"][0] == "--text-column" else "text"

@@ -16,7 +16,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.reporting import build
 from lm_eval_stance.tables.text_tables import latex
-from tests.report.browsing import SCREENS, Browser
+from tests.reporting.browsing import SCREENS, Browser
 from tests.support import statement
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'> {{7*7}} $^$"

@@ -15,7 +15,7 @@ from lm_eval_stance.reporting.results.runs import MISSTATED
 from lm_eval_stance.reporting.results.submission import EDITED
 from lm_eval_stance.reporting.tables.leaderboard import leaderboard
 from tests import tiny_models
-from tests.report.test_boards import lines
+from tests.reporting.test_boards import lines
 
 TASK = "stance_demo_context_analyze"
 
