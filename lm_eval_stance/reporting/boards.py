@@ -91,7 +91,7 @@ def make_boards(runs: Sequence[Run]) -> tuple[list[Board], list[str]]:
     limited = {(run.entry, run.limit) for run in runs if run.rows < run.all_rows}
     sorted_runs: dict[tuple[str, str, str], dict[object, Run]] = defaultdict(dict)
     replaced = []
-    for run in sorted(runs, key=lambda run: run.date, reverse=True):
+    for run in sorted(runs, key=lambda run: (run.date, not run.submitted), reverse=True):
         rows = _which_rows(run, (run.entry, run.limit) in limited)
         board = sorted_runs[rows, run.version, run.wording_hash]
         key = run.entry, run.variant, _column(run)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import huggingface_hub
 import pytest
 import torch
+from huggingface_hub import ModelCard
 from lm_eval.api.registry import get_model
 from lm_eval.loggers import EvaluationTracker
 from peft import PeftModel
@@ -278,3 +279,14 @@ def test_vllm_gets_room_for_an_adapters_rank(tmp_path, rank, room):
     given = {"lora_local_path": str(tmp_path)}
     assert with_vllm_rank(given).get("max_lora_rank") == room
     assert with_vllm_rank(given | {"max_lora_rank": 1})["max_lora_rank"] == 1
+
+
+def test_our_own_pheme_adapter_gets_the_whole_quick_suite(real_data, tiny_llama, tmp_path):
+    finetune(replace(job(tiny_llama), train=(DATASETS["pheme"],)), tmp_path / "a")
+    record = run(hf(tiny_llama, peft=str(tmp_path / "a")), "stance_quick_pheme")
+    assert (record["track"], record["training_data"], record["leaked_rows"]) == (
+        "in-domain",
+        "recorded",
+        0,
+    )
+    assert ModelCard.load(tmp_path / "a/README.md").data.eval_results[0].dataset_type == "pheme"

@@ -145,3 +145,14 @@ def test_a_failed_follow_up_is_asked_again_on_a_rerun(stance, server):
 def test_an_unknown_protocol_is_refused():
     with pytest.raises(StanceError, match="fair or paper"):
         evaluate(ScriptedLM(), TASK, metadata={"stance_protocol": "papers"})
+
+
+def test_a_server_takes_max_gen_toks_among_its_arguments(stance, server):
+    sweep = f"sweep --server {server.url} --model mock --tasks {TASK} --limit 1"
+    assert stance(f"{sweep} --model-args max_gen_toks=300").code == 0
+    assert [request["max_tokens"] for request in server.row_requests] == [300]
+
+
+def test_a_backend_with_no_tokenizer_gets_room_in_chinese_too():
+    lm = Budgeted(lambda prompt, budget: [("想" * 200 + "\nStance: against")[:budget]])
+    assert records(evaluate(lm, TASK, limit=1))[0]["steps"][0]["more_room"]

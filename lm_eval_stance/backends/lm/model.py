@@ -34,7 +34,7 @@ logger = logging.getLogger("lm_eval.stance")
 _ADDED_TOKENS = 8
 _POSTS_A_LOAD = 50_000
 _NEARLY = 0.85  # a text may be read in fewer tokens than it was written in
-_TOKEN_CHARACTERS = 3  # fewer than is usual, for a backend whose tokenizer is out of reach
+_TOKEN_BYTES = 3  # fewer than is usual, for a backend whose tokenizer is out of reach
 
 
 class HarnessModel:
@@ -149,10 +149,12 @@ class HarnessModel:
 
     def _fills(self, output: str, budget: int) -> bool:
         """Whether the budget may have ended an output. lm-eval's backends do not say."""
-        if len(output.encode(errors="replace")) < _NEARLY * budget:  # a token is at least a byte
+        if (
+            size := len(output.encode(errors="replace"))
+        ) < _NEARLY * budget:  # a token is at least a byte
             return False
         if self.tokenizer is None or not hasattr(self.backend, "tok_encode"):
-            return max(len(output.split()), len(output) / _TOKEN_CHARACTERS) >= _NEARLY * budget
+            return max(len(output.split()), size / _TOKEN_BYTES) >= _NEARLY * budget
         return traits.count_tokens(self.backend, output) >= _NEARLY * budget
 
     @cached_property

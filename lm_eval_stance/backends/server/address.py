@@ -29,6 +29,7 @@ class ServerOptions(Settings):
     max_retries: PositiveInt = 8  # tries of one request, while the server answers others
     patience: PositiveFloat = 600  # seconds, for a server that answers nothing
     max_length: PositiveInt | None = None
+    max_gen_toks: PositiveInt | None = None  # which the predictor reads
     think_end_token: str | None = None
     served_as: str | None = None  # the server's own name for the model, where that is unlike ours
     adapter_of: str | None = None  # its name for the base model, where ours names an adapter
