@@ -25,6 +25,7 @@ from lm_eval_stance.estimation.labelled_file import LabelledFile
 from lm_eval_stance.estimation.sheets.coder_columns import SHEET_NAMES
 from lm_eval_stance.estimation.sheets.codings import Codings
 from lm_eval_stance.estimation.sheets.sheet import Sheet
+from lm_eval_stance.tables.side_file import upgraded
 from lm_eval_stance.tables.table import Columns, Table
 
 if TYPE_CHECKING:
@@ -263,7 +264,9 @@ def _labelled(source: Source) -> LabelledFile:
             "The frame has no record of how it was labelled. Give what label or read_table "
             "returned. After a merge, copy its attrs: merged.attrs = labelled.attrs."
         )
-    return LabelledFile(_frame_table(source, "the frame"), source.attrs[RECORD])
+    return LabelledFile(
+        _frame_table(source, "the frame"), upgraded(source.attrs[RECORD], "its record")
+    )
 
 
 def _checked_order(dates: "DateOrder | None") -> "DateOrder | None":

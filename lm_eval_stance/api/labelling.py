@@ -1,6 +1,5 @@
 """`label`: a stance for each post of a frame or a file."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,6 @@ from lm_eval_stance.api.arguments import (
 from lm_eval_stance.api.results import Result
 from lm_eval_stance.backends.processes import confine_to
 from lm_eval_stance.core.errors import StanceError, secrets_hidden
-from lm_eval_stance.core.records import Usage
 from lm_eval_stance.labelling.columns import all_advice
 from lm_eval_stance.labelling.job import Job
 from lm_eval_stance.labelling.output import check_file, resumed_default, to_file, to_frame
@@ -26,6 +24,7 @@ from lm_eval_stance.labelling.preview import preview
 from lm_eval_stance.labelling.request import Request
 from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.tables.settings import TableSettings
+from lm_eval_stance.tables.side_file import SideRecord
 from lm_eval_stance.tables.table import Columns, Table
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ if TYPE_CHECKING:
 class LabelledOutput(Result):
     """A labelled file. It may be larger than memory, so only `frame` reads it."""
 
-    record: Mapping[str, Any] = field(default_factory=dict)  # what its side file holds
+    record: Mapping[str, object] = field(default_factory=dict)  # what its side file holds
 
     @property
     def frame(self) -> "pd.DataFrame":
@@ -154,17 +153,17 @@ def label(
     if dry_run:
         return Result(preview(job))
     if not output:
-        from lm_eval_stance.tables.frames import RECORD, read_table
+        from lm_eval_stance.tables.frames import read_table
 
         if isinstance(posts, File):
             posts = read_table(posts, text_column, sheet=sheet, encoding=encoding)
-        labelled = to_frame(job, posts, make)
-        warn_of(all_advice(labelled.attrs[RECORD]), depth=2)
+        labelled, made = to_frame(job, posts, make)
+        warn_of(all_advice(made), depth=2)
         return labelled
     if (record := to_file(job, path_of(output), inputs, make, overwrite=overwrite)) is None:
         return Result("")  # in a process other than the main one
     warn_of(all_advice(record), depth=2)
-    return LabelledOutput(_summary(record, output), files=[path_of(output)], record=record)
+    return LabelledOutput(_summary(record, output), files=[path_of(output)], record=record.stored())
 
 
 def _request(given: dict[str, Any]) -> tuple[Request, Factory | None]:
@@ -190,18 +189,18 @@ def _request(given: dict[str, Any]) -> tuple[Request, Factory | None]:
     return request, prompted.load(request.spec, model)
 
 
-def _summary(record: Mapping[str, Any], output: File) -> str:
-    def counted(counts: dict[str, int]) -> str:
+def _summary(record: SideRecord, output: File) -> str:
+    def counted(counts: Mapping[str, int]) -> str:
         return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items())) or "none"
 
-    rows = Counter(record["statuses"]).total()
+    rows = record.statuses.total()
     lines = [
-        f"Wrote {rows:,} rows to {output}. Status: {counted(record['statuses'])}.",
-        f"Labels: {counted(record['stances'])}. These counts carry the model's bias.",
+        f"Wrote {rows:,} rows to {output}. Status: {counted(record.statuses)}.",
+        f"Labels: {counted(record.stances)}. These counts carry the model's bias.",
         f"The same sheet corrects it: stance shares {output} --checked SHEET"
-        if record["learning"]
+        if record.learning
         else f"To measure and correct it, run: stance sample {output} --output to_check.xlsx",
     ]
-    if record["usage"]:
-        lines.append(f"The server answered {Usage(**record['usage'])}.")
+    if record.usage:
+        lines.append(f"The server answered {record.usage}.")
     return "\n".join(lines)

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.post_text import post_key
@@ -19,7 +18,7 @@ from lm_eval_stance.tables.cells import TEXT_NAMES, Cells, as_text, listed, name
 from lm_eval_stance.tables.label_reader import CODER_NAMES, SKIP, LabelReader
 from lm_eval_stance.tables.posts.fields import has_field
 from lm_eval_stance.tables.settings import TableSettings
-from lm_eval_stance.tables.side_file import labeller_saw, read_side_file
+from lm_eval_stance.tables.side_file import SideRecord, read_side_file
 from lm_eval_stance.tables.table import Table
 
 SHOTS = 5
@@ -38,8 +37,8 @@ class GoldFile:
 
     def read(self, *, model_labels_allowed: bool = True) -> tuple[list[Row], SeenPosts]:
         """The rows and, if a model labelled them, the posts which that model had seen."""
-        given, side = self.given, read_side_file(self.path) or {}
-        stored = side.get("layout", {})
+        given, side = self.given, read_side_file(self.path)
+        stored: Mapping[str, str | None] = side.layout if side else {}
         text = given.text_column or stored.get("text_column")
         like_name = self.like.text_column if self.like else None
         names = [text] if text else [*filter(None, [like_name]), *TEXT_NAMES]
@@ -47,7 +46,7 @@ class GoldFile:
         if self.like and not stored:
             stored = _borrowed(table, self.like)
             text = stored.get("text_column")
-        label_names = [*_LABEL_NAMES, *filter(None, [side.get("stance_column")])]
+        label_names = [*_LABEL_NAMES, *([side.stance_column] if side else [])]
         label = given.label_column or table.one_of(label_names, self._named("label_column"))
         seen = _labeller_saw(table, label, side)
         if seen is not None and not (given.label_column or model_labels_allowed):
@@ -85,15 +84,15 @@ class GoldFile:
         """
         sets_aside &= scored
         rows, seen = self.read(model_labels_allowed=not scored)
-        side = {} if self.given.words else read_side_file(self.path) or {}
-        words, usual_field = answer_words(self.given.words or side.get("words"))
+        side = None if self.given.words else read_side_file(self.path)
+        words, usual_field = answer_words(side.words if side else self.given.words)
         if sets_aside and len({post_key(row.text) for row in rows}) <= SHOTS:
             raise StanceError(
                 f"{self.path} needs more than {SHOTS} different posts: that many are set aside as "
                 "demonstrations."
             )
         has_no_neutral = all(row.label != "neutral" for row in rows)
-        target_field = self.given.target_field or side.get("target_field") or usual_field
+        target_field = self.given.target_field or (side.target_field if side else usual_field)
         return replace(
             Dataset.of_rows(name, rows, words, target_field),
             demonstration_ids=demonstration_ids(rows) if sets_aside else (),
@@ -165,12 +164,12 @@ def _borrowed(table: Table, like: TableSettings) -> dict[str, str]:
     return fitting
 
 
-def _labeller_saw(table: Table, column: str, side: Mapping[str, Any]) -> SeenPosts | None:
+def _labeller_saw(table: Table, column: str, side: SideRecord | None) -> SeenPosts | None:
     """The posts that the model which wrote a column had seen, or None if no model wrote it."""
     if side:
-        names = [side["stance_column"], *(f"{side['stance_column']} {s}" for s in side["schemes"])]
+        names = [side.stance_column, *(f"{side.stance_column} {each}" for each in side.schemes)]
         if name_key(column) in map(name_key, names):
-            return labeller_saw(side)
+            return side.labeller_saw
     return UNKNOWN_SEEN if table.is_model_column(column) else None
 
 

@@ -3,19 +3,18 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.labelling.row_record import LETTERS, NO_POST, PostsHash, unpacked_letters
 from lm_eval_stance.prompts.answers import extract_label
 from lm_eval_stance.tables.cells import as_text, name_key
 from lm_eval_stance.tables.label_reader import LabelReader
-from lm_eval_stance.tables.settings import TableRow, TableSettings
-from lm_eval_stance.tables.side_file import read_side_file, seen_by_every_fold
+from lm_eval_stance.tables.settings import TableRow
+from lm_eval_stance.tables.side_file import SideRecord, read_side_file
 from lm_eval_stance.tables.table import Columns, Table, side_file
 
 # A row of the table, its number as it was labelled, and the letter of the model's label.
@@ -33,16 +32,16 @@ def row_number(cell: object) -> int | None:
 
 
 class LabelledFile:
-    def __init__(self, table: Columns, record: Mapping[str, Any]) -> None:
+    def __init__(self, table: Columns, record: SideRecord) -> None:
         self.table, self.name, self.record = table, table.name, record
-        self.layout = TableSettings(**record["layout"])
-        self.seen = seen_by_every_fold(record)
-        self.stance_column = str(record["stance_column"])
-        self.targets: list[str] = record.get("targets") or []  # if each post has several
-        self._is_whole = table.row_count == sum(record["statuses"].values())
+        self.layout = record.settings
+        self.seen = record.seen_posts
+        self.stance_column = record.stance_column
+        self.targets = record.targets or []  # if each post has several
+        self._is_whole = table.row_count == record.statuses.total()
         try:
-            self._letters = unpacked_letters(record["rows"]) if "rows" in record else None
-        except (KeyError, ValueError, zlib.error):
+            self._letters = unpacked_letters(record.rows.labels) if record.rows else None
+        except (ValueError, zlib.error):
             raise StanceError(
                 f"The record of how {table.name} was labelled is damaged. Label the posts again."
             ) from None
@@ -57,7 +56,7 @@ class LabelledFile:
             )
         if record is None:
             raise StanceError(f"There is no file {path}.")
-        return cls(Table(path, [record["layout"]["text_column"]]), record)
+        return cls(Table(path, [record.settings.text_column or "text"]), record)
 
     def rows(self) -> Iterator[Recorded]:
         rows = self.layout.rows(self.table, as_stored=True)
@@ -65,10 +64,9 @@ class LabelledFile:
 
     @cached_property
     def posts_hash(self) -> str:
-        """The posts' hash as recorded, if every row is there, since a spreadsheet may have respelt
-        one."""
-        if self._is_whole and self._letters is not None:
-            return str(self.record["rows"]["posts_hash"])
+        """The posts' hash: as recorded if all are there, since a spreadsheet may respell one."""
+        if self._is_whole and self.record.rows:
+            return self.record.rows.posts_hash
         found = PostsHash()
         for row, number, _ in self.rows():
             found.add(number, row.post)
@@ -99,16 +97,16 @@ class LabelledFile:
         """A side file of version 1 has no labels, but its counts and the words show an edit."""
         at, word_at = (self.table.column(self.stance_column + end) for end in ("", "_word"))
         labels, edited = LabelReader(), False
-        counts: Counter[Stance | None] = Counter()
+        counts: Counter[str] = Counter()
         for row in rows:
             label = labels.read(row.cells[at])
-            counts[label] += 1
-            if label and not self.record["calibrated"]:
+            counts[label or ""] += 1
+            if label and not self.record.calibrated:
                 edited |= extract_label(as_text(row.cells[word_at])) not in (label, None)
             yield row, row.number, NO_POST if row.missing else LETTERS[label]
         labels.check(self.name, "Use the file as stance label wrote it.")
-        del counts[None]
-        recorded = Counter(self.record["stances"])
+        del counts[""]
+        recorded = self.record.stances
         if edited or counts - recorded or (self._is_whole and counts != recorded):
             raise StanceError(
                 f"The {self.stance_column} column of {self.name} has been edited, which would hide "

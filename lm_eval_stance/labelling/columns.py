@@ -1,12 +1,12 @@
 """Turns the votes on a row into the cells that are added to it, and describes the result."""
 
+import json
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from lm_eval_stance.backends.vocabulary import UNKNOWN_TOKENS
 from lm_eval_stance.core.calibration import Calibration
@@ -25,6 +25,7 @@ from lm_eval_stance.predictors.kinds import unprompted_schemes
 from lm_eval_stance.tables import side_file
 from lm_eval_stance.tables.cells import Cells, listed, name_key
 from lm_eval_stance.tables.settings import TableRow
+from lm_eval_stance.tables.side_file import SideRecord
 from lm_eval_stance.tables.table import Columns
 
 _PACKAGES = ("lm_eval_stance", "lm_eval", "transformers")
@@ -131,7 +132,7 @@ class AddedCells:
     def has_failures(self) -> bool:
         return FAILED in self._statuses
 
-    def record(self, usage: Usage | None) -> dict[str, Any]:
+    def record(self, usage: Usage | None, **more: object) -> SideRecord:
         """What a methods section needs to say of the rows so far."""
         request, seen = self._request, NONE_SEEN
         for predictor in self._predictors:
@@ -145,7 +146,7 @@ class AddedCells:
         layout = request.table.layout | {"target": targets[0] if len(targets) == 1 else None}
         layout |= {f"{part}_column": f"{request.stance_column}_{part}" for part in self._derived}
         records = [each.record for each in self._predictors]
-        return {
+        stored = {
             "format_version": side_file.FORMAT_VERSION,
             "date": datetime.now(UTC).date().isoformat(),
             "versions": {name: version(name) for name in _PACKAGES},
@@ -170,6 +171,7 @@ class AddedCells:
             "seen_posts": seen.model_dump(),
             "rows": row_record.packed(self._letters, self._posts_hash),
         }
+        return SideRecord.model_validate(json.loads(json.dumps(stored | more)))
 
 
 def _winner(labels: list[Stance], probabilities: list[float]) -> Stance | None:
@@ -182,13 +184,9 @@ def _winner(labels: list[Stance], probabilities: list[float]) -> Stance | None:
     return best[0] if len(best) == 1 else None
 
 
-def all_advice(record: Mapping[str, Any]) -> Iterator[str]:
+def all_advice(record: SideRecord) -> Iterator[str]:
     """Advice on labels that look wrong, and on rows that have none and could have one."""
-    statuses, stances, model = (
-        Counter(record["statuses"]),
-        Counter(record["stances"]),
-        record["model"],
-    )
+    statuses, stances, model = record.statuses, record.stances, record.model
     for stance, count in stances.most_common(1):
         if stances.total() >= _FEWEST_FOR_NEARLY_ALL and count >= _NEARLY_ALL * stances.total():
             yield (
@@ -196,7 +194,7 @@ def all_advice(record: Mapping[str, Any]) -> Iterator[str]:
                 "so, but more often the model cannot judge this target. Read some posts, and try "
                 "other words for the target or another model."
             )
-    if record["codebook"] and record["schemes"][0] in unprompted_schemes():
+    if record.codebook and record.schemes[0] in unprompted_schemes():
         yield f"{model} reads no prompt, so the codebook goes only to the coders' sheet."
     if (count := statuses[NOT_ENGLISH] + statuses[UNKNOWN_TOKENS]) and model != MULTILINGUAL_MODEL:
         yield (
@@ -207,7 +205,7 @@ def all_advice(record: Mapping[str, Any]) -> Iterator[str]:
         yield f"The server failed on {count:,} rows. Run the same command again to ask for those."
     if (count := statuses[UNREADABLE]) > _MANY_UNREADABLE * (stances.total() + count):
         yield (
-            f"{count:,} answers could not be read. See them in {record['stance_column']}_word; a "
+            f"{count:,} answers could not be read. See them in {record.stance_column}_word; a "
             "chat model may need --apply-chat-template."
         )
     if count := statuses[CUT_OFF]:

@@ -34,6 +34,7 @@ from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.prompts.wording import wording_hash
 from lm_eval_stance.tables.cells import Cells
 from lm_eval_stance.tables.settings import TableRow
+from lm_eval_stance.tables.side_file import SideRecord
 from lm_eval_stance.tables.table import Columns
 
 
@@ -42,7 +43,7 @@ class Judged(NamedTuple):
 
     added: AddedCells
     rows: Iterator[tuple[TableRow, Cells]]  # each with the cells that it gains
-    record: Callable[[], dict[str, Any]]  # for the side file, once the rows have been read
+    record: Callable[..., SideRecord]  # for the side file, once the rows have been read
     progress: Progress
 
 
@@ -94,11 +95,11 @@ class Job:
                 self.request, predictors, self._derived, lambda: (v for _, v in votes())
             )
 
-            def record() -> dict[str, Any]:
+            def record(**more: object) -> SideRecord:
                 if self.table.sha256() != settings["input file"]:
                     raise self._changed()
-                earlier = {"rows_from_earlier_release": progress.rows_from_version_1(job)}
-                return added.record(saved.usage() if identity.server else None) | earlier
+                more["rows_from_earlier_release"] = progress.rows_from_version_1(job)
+                return added.record(saved.usage() if identity.server else None, **more)
 
             yield Judged(
                 added, ((row, added.of_row(row, own)) for row, own in votes()), record, progress

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
@@ -20,6 +20,7 @@ from lm_eval_stance.labelling.progress import Progress, progress_file, replies_f
 from lm_eval_stance.labelling.request import Request
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors.kinds import Factory
+from lm_eval_stance.tables.side_file import SideRecord
 from lm_eval_stance.tables.table import check_output, side_file, write_table
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def check_file(job: Job, output: Path, inputs: Sequence[Path], *, overwrite: boo
 
 def to_file(
     job: Job, output: Path, inputs: Sequence[Path], make: Factory | None, *, overwrite: bool
-) -> dict[str, Any] | None:
+) -> SideRecord | None:
     """Runs the job and writes it. The main process is given the side file's record."""
     table = job.table
     with job.judged(output, Processes(), afresh=overwrite, make=make) as judged:
@@ -83,15 +84,16 @@ def to_file(
         with replacing_together(output, side_file(output)) as (staged_table, staged_side):
             rows = (row.cells + cells for row, cells in judged.rows)
             write_table(staged_table, columns, rows, kinds, schema=table.schema)
-            record = judged.record()
-            record["input"] = {"name": Path(table.name).name, "sha256": table.sha256()}
-            staged_side.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+            record = judged.record(input={"name": Path(table.name).name, "sha256": table.sha256()})
+            staged_side.write_text(json.dumps(record.stored(), indent=2) + "\n", encoding="utf-8")
         if judged.added.has_failures:
             judged.progress.note_output(file_sha256(output))
         return record
 
 
-def to_frame(job: Job, frame: "pd.DataFrame", make: Factory | None) -> "pd.DataFrame":
+def to_frame(
+    job: Job, frame: "pd.DataFrame", make: Factory | None
+) -> tuple["pd.DataFrame", SideRecord]:
     """Runs the job, and gives a copy of its frame with the new columns and the record."""
     import numpy as np
     import pandas as pd
@@ -117,5 +119,5 @@ def to_frame(job: Job, frame: "pd.DataFrame", make: Factory | None) -> "pd.DataF
     for at, (column, kind) in enumerate(judged.added.columns.items()):
         values = pd.Series([row[at] for row in cells], dtype=float if kind is float else None)
         labelled[column] = values.array  # by position, as an index may have repeats
-    labelled.attrs[RECORD] = record
-    return labelled
+    labelled.attrs[RECORD] = record.stored()
+    return labelled, record

@@ -4,7 +4,6 @@ import hashlib
 import re
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Mapping
 
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import Stance
@@ -38,5 +37,5 @@ def packed(letters: bytes | bytearray, posts_hash: PostsHash) -> dict[str, str]:
     return {"posts_hash": str(posts_hash), "labels": b64encode(zlib.compress(letters)).decode()}
 
 
-def unpacked_letters(rows: Mapping[str, str]) -> str:
-    return zlib.decompress(b64decode(rows["labels"])).decode()
+def unpacked_letters(packed_labels: str) -> str:
+    return zlib.decompress(b64decode(packed_labels)).decode()

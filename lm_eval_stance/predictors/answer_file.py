@@ -18,7 +18,7 @@ from lm_eval_stance.prompts.answers import read_answer
 from lm_eval_stance.tables.cells import TEXT_NAMES, as_text, listed
 from lm_eval_stance.tables.label_reader import LabelReader
 from lm_eval_stance.tables.settings import TableSettings
-from lm_eval_stance.tables.side_file import labeller_saw, read_side_file
+from lm_eval_stance.tables.side_file import read_side_file
 from lm_eval_stance.tables.table import Table
 
 SCHEME = "file"
@@ -51,7 +51,7 @@ class AnswerFile:
         self.identity = ModelIdentity(name, SCHEME)
         self.record = method.record(probabilities=False)
         side = read_side_file(path)
-        self.seen = labeller_saw(side) if side else NONE_SEEN
+        self.seen = side.labeller_saw if side else NONE_SEEN
         lines = _read_lines(path, given)
         answers = _by_id(lines, scored, path) or _by_text(lines, rows, scored, path)
         if missing := [row.id for row in scored if row.id not in answers]:

@@ -36,7 +36,7 @@ def read_table(
     """
     path = Path(path).expanduser()
     side = read_side_file(path)
-    name = text_column or (side and side["layout"]["text_column"])
+    name = text_column or (side and side.settings.text_column)
     table = Table(path, [name] if name else TEXT_NAMES, sheet=sheet, encoding=encoding)
     rows = [[None if cell is ABSENT else cell for cell in row] for row in table.rows()]
     frame = pd.DataFrame(rows, columns=table.columns, dtype=object)
@@ -45,7 +45,7 @@ def read_table(
             if labels + ending in table.columns:
                 numbers = frame[labels + ending].replace(",", ".", regex=True)
                 frame[labels + ending] = pd.to_numeric(numbers, errors="coerce")
-    layout = side["layout"].values() if side else ()
+    layout = side.layout.values() if side else ()
     texts = set(map(name_key, [name, *TEXT_NAMES, "target", "context", *layout]))
     typed = [
         _typed(column, as_text=table.kind != "csv" or name_key(title) in texts)
@@ -53,7 +53,7 @@ def read_table(
     ]
     frame = pd.concat(typed, axis=1)
     if side:
-        frame.attrs[RECORD] = side
+        frame.attrs[RECORD] = side.stored()
     return frame
 
 

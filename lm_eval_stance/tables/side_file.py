@@ -1,11 +1,15 @@
-"""Reads the record that `stance label` leaves beside its table."""
+"""The record that `stance label` leaves beside its table, and how one of any release is read."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 from lm_eval_stance.core.errors import StanceError, explained
+from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
 from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.table import side_file
@@ -13,31 +17,94 @@ from lm_eval_stance.tables.table import side_file
 FORMAT_VERSION = 4  # which added several targets, the codebook and learning from a sheet
 
 
-def read_side_file(path: Path) -> dict[str, Any] | None:
+class _Open(BaseModel):
+    """Keeps the keys that no code reads, which are there for a person."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class AdapterNote(_Open):
+    name: str
+
+
+class SheetLearnt(_Open):
+    """How the model learnt from a sheet."""
+
+    rows: int
+    folds: int
+    learner: str
+    posts: list[str]  # their hashes
+
+
+class PackedRows(_Open):
+    posts_hash: str
+    labels: str  # a letter a row, compressed
+
+
+class SideRecord(_Open):
+    """How a table was labelled. A field has a default if an earlier release lacked it."""
+
+    format_version: int
+    date: str
+    versions: dict[str, str]
+    model: str
+    model_args: dict[str, JsonValue] = {}
+    served_as: str | None = None
+    revision: str | None = None
+    adapters: list[AdapterNote]
+    schemes: list[str]
+    words: str | None = None
+    target_field: str = "entity"
+    demonstrations_hash: str | None = None
+    label_map: dict[str, str] | None = None
+    request_settings: dict[str, JsonValue] | None = None
+    layout: dict[str, str | None]
+    targets: list[str] | None = None  # if each post has several
+    codebook: str | None = None
+    learning: SheetLearnt | None = None
+    wording: str = "default"
+    gen_kwargs: dict[str, JsonValue] = {}
+    calibrated: bool
+    stance_column: str
+    statuses: Counter[str]
+    stances: Counter[str]
+    usage: Usage | None = None
+    seen_posts: SeenPosts  # in training or as demonstrations, whatever the fold
+    rows: PackedRows | None = None  # version 1 has its labels only in the table
+
+    @cached_property
+    def settings(self) -> TableSettings:
+        """Where the labelled table has its posts."""
+        return TableSettings.among(self.layout)
+
+    @property
+    def labeller_saw(self) -> SeenPosts:
+        """Every post that shaped the labels, and so anything that learns from them."""
+        learnt = self.learning.posts if self.learning else ()
+        return self.seen_posts | SeenPosts(hashes=frozenset(learnt))
+
+    def stored(self) -> dict[str, JsonValue]:
+        """The record as the side file and a frame's `attrs` hold it."""
+        return self.model_dump(mode="json", exclude_unset=True) | {
+            "seen_posts": self.seen_posts.model_dump()
+        }
+
+
+def upgraded(stored: Mapping[str, object], where: object) -> SideRecord:
+    """A stored record of any version, as today's type."""
+    with explained(f"Cannot read {where}"):
+        if int(str(stored["format_version"])) > FORMAT_VERSION:
+            raise StanceError(f"A later release wrote {where}. Upgrade lm_eval_stance.")
+        if stored["format_version"] == 1:  # which says only whether the model had seen any posts
+            has_seen = stored["adapters"] or stored["demonstrations_hash"]
+            stored = {**stored, "seen_posts": UNKNOWN_SEEN if has_seen else NONE_SEEN}
+        return SideRecord.model_validate(stored)
+
+
+def read_side_file(path: Path) -> SideRecord | None:
     """How `stance label` made a file, or None if nothing says that it did."""
     side = side_file(path)
     if not side.exists():
         return None
     with explained(f"Cannot read {side}"):
-        record = json.loads(side.read_bytes())
-        if record["format_version"] > FORMAT_VERSION:
-            raise StanceError(f"A later release wrote {side}. Upgrade lm_eval_stance.")
-        TableSettings(**record["layout"])
-        labeller_saw(record)
-    return dict(record)
-
-
-def labeller_saw(record: Mapping[str, Any]) -> SeenPosts:
-    """Every post that shaped a file's labels, and so anything that learns from them."""
-    learning = record.get("learning") or {}
-    return seen_by_every_fold(record) | SeenPosts(hashes=frozenset(learning.get("posts", ())))
-
-
-def seen_by_every_fold(record: Mapping[str, Any]) -> SeenPosts:
-    """The posts that the labeller saw in training or as demonstrations, whatever the fold.
-
-    Version 1 says only whether there were any.
-    """
-    if record["format_version"] > 1:
-        return SeenPosts.model_validate(record["seen_posts"])
-    return UNKNOWN_SEEN if record["adapters"] or record["demonstrations_hash"] else NONE_SEEN
+        return upgraded(json.loads(side.read_bytes()), side)

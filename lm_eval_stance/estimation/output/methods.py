@@ -1,8 +1,7 @@
 """A paragraph for a paper's methods section, made from a run's own facts."""
 
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.estimation.checked_file import CheckedFile
 from lm_eval_stance.estimation.sheets.codings import CodedRow, Codings, coders_of
 from lm_eval_stance.estimation.stats.agreement import Agreement
+from lm_eval_stance.tables.side_file import SideRecord
 
 # A work is listed if the paragraph has its key.
 _WORKS = {
@@ -68,13 +68,13 @@ def _labelling(study: CheckedFile) -> Iterable[str]:
         else f"{len(targets):,} targets"
     )
     what = "pairs of a post and a target" if labelled.targets else "posts"
-    details = [f"revision {record['revision'][:7]}"] if record.get("revision") else []
-    details += [f"served as {record['served_as']}"] if record.get("served_as") else []
-    details += [f"adapter {each['name']}" for each in record["adapters"]]
-    details.append(f"lm_eval_stance {record['versions']['lm_eval_stance']}, {record['date']}")
+    details = [f"revision {record.revision[:7]}"] if record.revision else []
+    details += [f"served as {record.served_as}"] if record.served_as else []
+    details += [f"adapter {each.name}" for each in record.adapters]
+    details.append(f"lm_eval_stance {record.versions['lm_eval_stance']}, {record.date}")
     yield (
         f"We labelled the stance of {len(study.used):,} {what} toward {toward} as agree, disagree "
-        f"or neutral, with {record['model']} ({'; '.join(details)}), {', '.join(_asking(record))}."
+        f"or neutral, with {record.model} ({'; '.join(details)}), {', '.join(_asking(record))}."
     )
     if labelled.layout.context_column:
         yield "The model was also given the post that each one replied to, where there was one."
@@ -83,41 +83,41 @@ def _labelling(study: CheckedFile) -> Iterable[str]:
     yield study.repeats
     if study.unlabelled:
         yield f"The model gave no label to {study.unlabelled:,}."
-    if learning := record.get("learning"):
+    if learning := record.learning:
         yield (
-            f"The model was {_LEARNERS.get(learning['learner'], 'fitted')} on {learning['rows']:,} "
-            f"checked rows in {learning['folds']} folds, so that no post was labelled by a model "
+            f"The model was {_LEARNERS.get(learning.learner, 'fitted')} on {learning.rows:,} "
+            f"checked rows in {learning.folds} folds, so that no post was labelled by a model "
             "that had learnt from it (Zrnic and Candès 2024)."
         )
 
 
-def _asking(record: Mapping[str, Any]) -> Iterable[str]:
+def _asking(record: SideRecord) -> Iterable[str]:
     """Clauses on each setting that could move a label."""
-    schemes = record["schemes"]
+    schemes = record.schemes
     is_prompted = schemes[0] not in _UNPROMPTED
     named = (
         f"prompted under the {' and '.join(schemes)} scheme{'s, by vote' if schemes[1:] else ''}"
     )
     yield _UNPROMPTED.get(schemes[0], named)
-    if record.get("wording", "default") != "default" and (is_prompted or schemes[0] == "nli"):
-        yield f"with our own wording ({record['wording']})"
-    if record.get("target_field", "entity") != "entity" and (is_prompted or schemes[0] == "nli"):
-        yield f'taking the target as a "{record["target_field"]}"'
-    if is_prompted and record.get("codebook"):
+    if record.wording != "default" and (is_prompted or schemes[0] == "nli"):
+        yield f"with our own wording ({record.wording})"
+    if record.target_field != "entity" and (is_prompted or schemes[0] == "nli"):
+        yield f'taking the target as a "{record.target_field}"'
+    if is_prompted and record.codebook:
         yield "with our codebook"
-    if is_prompted and record.get("demonstrations_hash"):
+    if is_prompted and record.demonstrations_hash:
         yield "with labelled examples"
-    settings = {**record.get("model_args", {}), **record.get("gen_kwargs", {})}
-    sent = record.get("request_settings")
+    settings = {**record.model_args, **record.gen_kwargs}
+    sent = record.request_settings
     if temperature := (sent or settings).get("temperature"):
         yield f"sampling at temperature {temperature}"
     elif sent and "temperature" not in sent:
         yield "at the server's own temperature"
     if others := {k: each for k, each in defining(settings).items() if k not in _SAID_ELSEWHERE}:
         yield f"with the settings {as_text_pairs(others)}"
-    if record.get("label_map"):
-        yield f"reading its classes as {as_text_pairs(record['label_map'])}"
-    if record["calibrated"]:
+    if record.label_map:
+        yield f"reading its classes as {as_text_pairs(record.label_map)}"
+    if record.calibrated:
         yield "with its probabilities calibrated to equally common stances"
 
 

@@ -73,7 +73,7 @@ def drawn_rows(
     else:
         numbers = posts.numbers[shuffled(posts.numbers, draw.seed)[: draw.count]]
         drawn = dict.fromkeys(numbers.tolist(), Code(draw))
-    last = sum(labelled.record["statuses"].values())
+    last = labelled.record.statuses.total()
     for number in answers.lines:
         # Before it knew them for what they are, a release may have drawn rows such as "[deleted]".
         if number not in posts.kept and 0 < number <= last and not draw.strata:

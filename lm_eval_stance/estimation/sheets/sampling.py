@@ -161,7 +161,7 @@ def _sheet(labelled: LabelledFile, codes: dict[int, Code], asked: Asked) -> Shee
     shown = ["target", "context", "text"] if labelled.layout.context_column else ["target", "text"]
     columns = ["row", *shown, "stance", "draw"]
     filled: dict[int | None, list[Cells]] = {}  # several, if each coder has a row
-    codebook = asked.codebook or labelled.record.get("codebook") or ""
+    codebook = asked.codebook or labelled.record.codebook or ""
     if asked.extend:
         (old,) = asked.extend.sheets
         columns, row_at = list(old.columns), old.column("row")
