@@ -122,7 +122,8 @@ def disagreements(results: Sequence[Any], expected: Sequence[Any]) -> int:
 def measure(task: str, name: str, rows: int, device: str, limit: float) -> tuple[list[str], int]:
     """A line of the table, and how many results of transformers differ from ours."""
     ours = RecordingLM(name, device=device, dtype="float32", batch_size="auto")
-    tasks = TaskManager(include_path=str(TASKS_FOLDER), include_defaults=False)
+    once = {"stance_protocol": "paper", "stance_reasoning_tokens": 256}  # so no step is redone
+    tasks = TaskManager(include_path=str(TASKS_FOLDER), include_defaults=False, metadata=once)
     # The first is the warm-up. It is full size, as a process's first use of memory is slow.
     for each, count in (("semeval_fsp", 48), (task, rows)):
         ours.forget()
