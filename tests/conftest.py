@@ -64,6 +64,13 @@ def real_data(data_folder, monkeypatch):
 
 
 @pytest.fixture
+def quick_runs(monkeypatch):
+    """For tests of something else: no baselines on whole datasets, and no room to ramble."""
+    monkeypatch.setattr("lm_eval_stance.evaluation.task.references", lambda *_: {})
+    monkeypatch.setattr("lm_eval_stance.prompts.budgets.EXPLAINING_TOKENS", 60)
+
+
+@pytest.fixture
 def warnings_logged(caplog):
     """Our warnings so far. lm-eval may stop its logger from propagating to pytest's."""
     logger = logging.getLogger("lm_eval.stance")

@@ -130,7 +130,7 @@ def shortened(command, server):
     if command.startswith(("stance sweep", "lm_eval")):
         return changed(command, "--limit 2")
     if command.startswith("stance finetune"):
-        return f"{command} --max-rows 8 --precision fp32"
+        return changed(command, "--max-rows 8 --precision fp32")
     if "the congestion charge" in command and "--learn-from" in command:
         return f"{command} --model tfidf"  # five trainings on 240 rows take long even when tiny
     return command
@@ -146,6 +146,7 @@ def check_without_running(command):
         build_parser().parse_args(words[words.index(*program) + 1 :])  # or it exits
 
 
+@pytest.mark.usefixtures("quick_runs")
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_runs(name, request, stance, given, server, only_our_tasks, monkeypatch):
     if name in NEED_REAL_DATA:

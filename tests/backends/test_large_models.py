@@ -98,13 +98,15 @@ def test_a_chosen_gpu_is_the_only_one_that_training_sees(stance, monkeypatch, vi
     seen = []
     monkeypatch.setattr(processes, "_VISIBLE_AT_START", visible)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
-    monkeypatch.setattr(
-        "stance_finetune.job.finetune",
-        lambda job, *_, **__: seen.append(
-            (job.setup.model.device, os.environ["CUDA_VISIBLE_DEVICES"])
-        ),
+
+    def finetune(job, *_, **__):
+        seen.append((job.setup.model.device, os.environ["CUDA_VISIBLE_DEVICES"]))
+        raise StanceError("far enough")
+
+    monkeypatch.setattr("stance_finetune.job.finetune", finetune)
+    assert (
+        "far enough" in stance("finetune --model any --train demo --output out --device cuda:1").err
     )
-    assert stance("finetune --model any --train demo --output out --device cuda:1").code == 0
     assert seen == [("cuda", chosen)]
     if visible:
         with pytest.raises(StanceError, match="no cuda:2"):

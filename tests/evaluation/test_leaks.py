@@ -25,6 +25,7 @@ from tests import tiny_models
 from tests.finetune.jobs import job
 from tests.support import ScriptedLM, evaluate, task_record
 
+pytestmark = pytest.mark.usefixtures("quick_runs")
 LEAK = {"stance_allow_leak": True}
 
 

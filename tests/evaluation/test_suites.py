@@ -28,6 +28,7 @@ def by_length(prompt):
 
 
 @pytest.mark.parametrize("name", BEYOND)
+@pytest.mark.usefixtures("quick_runs")
 def test_every_scheme_runs_and_offers_the_datasets_own_stances(real_data, stance, scripted, name):
     scripted.likelihood = lambda prompt, word: -len(word)
     model = "--backend scripted --model m --limit 2"
@@ -121,6 +122,7 @@ def test_the_quick_suite_gives_one_number_by_every_door(real_data, stance, scrip
     assert report.startswith("The quick suite") and f" {mean:.3f} [" in report
 
 
+@pytest.mark.usefixtures("quick_runs")
 def test_only_a_training_split_is_trained_on(real_data, stance, tiny_llama):
     train = f"finetune --model {tiny_llama} --max-rows 8 --precision fp32 --output adapter"
     for name in ("cstance", "xstance", "quick_gwsd"):

@@ -31,3 +31,8 @@ def made_up_data(monkeypatch):
         made = rows(name, 36)
         stand_in = replace(catalog.DATASETS[name], files=(), read=lambda _, made=made: made)
         monkeypatch.setitem(catalog.DATASETS, name, stand_in)
+
+
+@pytest.fixture(autouse=True)
+def _quickly(quick_runs):
+    """Training is what these test."""

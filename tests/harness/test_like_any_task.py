@@ -198,7 +198,7 @@ def test_a_group_sets_the_number_of_demonstrations_and_none_is_scored(run, shots
 
 
 def test_a_further_metric_equals_scikit_learns(run):
-    results = run("metric_list: [{metric: mcc}]", "demo/fsp_ll")
+    results = run("metric_list: [{metric: mcc}]", "demo/fsp_ll", bootstrap_iters=0)
     gold, said = zip(
         *((row["label"], each["label"]) for row, each in samples(results)), strict=True
     )

@@ -1,3 +1,5 @@
+import pytest
+
 from lm_eval_stance.core.records import TASK_VERSION
 from lm_eval_stance.evaluation.task_names import TaskNames
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
@@ -19,6 +21,7 @@ def test_tags_and_groups():
         assert grouped == index[f"stance{suffix}"].tags
 
 
+@pytest.mark.usefixtures("quick_runs")
 def test_every_task_runs_and_a_datasets_tasks_score_the_same_rows(real_data):
     lm = ScriptedLM(likelihood=lambda prompt, word: -len(word))
     results = evaluate(lm, "stance", "stance_ll", limit=3)

@@ -244,7 +244,8 @@ def test_prompts_are_fitted_to_a_small_window_and_counted(task, warnings_logged)
     assert "3 of 3 rows were shortened" in warnings_logged()
     for step in (step for record in records(results) for step in record["steps"]):
         assert len(tokenizer.encode(step["prompt"])) <= 340
-        assert step["output"] == reference_output(model, tokenizer, step["prompt"], 60)
+        budget = 32 if step["name"] == "follow-up" else 60
+        assert step["output"] == reference_output(model, tokenizer, step["prompt"], budget)
 
 
 def test_a_later_step_that_cannot_fit_is_refused_before_the_first():
