@@ -136,8 +136,8 @@ def with_adapter(model, seed=0, **settings):
     return get_peft_model(model, config).eval()
 
 
-def save(name, folder, seed=0):
-    build(name, seed).save_pretrained(folder)
+def save(name, folder, seed=0, **changes):
+    build(name, seed, **changes).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
     return str(folder)
 

@@ -1,12 +1,12 @@
 """Whether training helped: macro-F1 before and after, on rows that were not learnt from."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from lm_eval_stance.backends.adapters.training_record import Check
-from lm_eval_stance.core.metrics import Scorer, count_outcomes
+from lm_eval_stance.core.bootstrap import percentile_interval, resampled_totals
+from lm_eval_stance.core.metrics import Scorer, counts_by_post
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import Stance
@@ -27,27 +27,18 @@ def compare(
     """
     gold = [row.label for row in rows]
     first = before or [max(sorted(set(gold)), key=gold.count)] * len(gold)
-    by_post = defaultdict(list)
-    for at, row in enumerate(rows):
-        by_post[post_key(row.text)].append(at)
-    counts = np.array(
-        [
-            [count_outcomes((gold[at], answers[at]) for at in own) for answers in (first, after)]
-            for own in by_post.values()
-        ]
-    )
-    scorer, posts = Scorer.of(gold), len(counts)
+    posts, scorer = [post_key(row.text) for row in rows], Scorer.of(gold)
+    tables = [counts_by_post(zip(gold, each, strict=True), posts) for each in (first, after)]
+    counts = np.stack(tables, 1)
     scores = scorer.scores("macro_f1", counts.sum(0))
-    drawn = np.random.default_rng(0).multinomial(posts, [1 / posts] * posts, _RESAMPLES)
-    resampled = scorer.scores("macro_f1", np.tensordot(drawn, counts, 1))
-    low, high = np.quantile(resampled[:, 1] - resampled[:, 0], [0.025, 0.975])
+    resampled = scorer.scores("macro_f1", resampled_totals(counts, _RESAMPLES))
     return Check(
         folds=folds,
         rows=len(rows),
         before_is_a_guess=before is None,
         before=scores[0],
         after=scores[1],
-        change_interval=(low, high),
+        change_interval=percentile_interval(resampled[:, 1] - resampled[:, 0]),
     )
 
 

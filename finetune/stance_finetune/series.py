@@ -1,13 +1,11 @@
 """Several adapters, one for each held-out dataset or seed, scored beside the untrained model."""
 
 import gc
-import json
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any
 
 from tabulate import tabulate
 
@@ -26,7 +24,9 @@ from lm_eval_stance.datasets.catalog import CUSTOM, DATASETS
 from lm_eval_stance.evaluation.model_card import add_scores, card_score
 from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.evaluation.sweep.run import Sweep
+from lm_eval_stance.evaluation.sweep.scores import with_margin
 from lm_eval_stance.evaluation.task_names import TaskName
+from lm_eval_stance.evaluation.task_results import TaskResult, read_run
 from stance_finetune.job import Job, finetune
 from stance_finetune.students.generative import SCHEME
 
@@ -38,19 +38,6 @@ class _Run:
     scored_on: Sequence[str]
 
 
-@dataclass(frozen=True)
-class _Score:
-    rows: int
-    macro_f1: float
-    error: float | None
-    valid: float
-
-    def __str__(self) -> str:
-        return f"{self.macro_f1:.3f}" + (
-            "" if self.error is None else f" ± {1.96 * self.error:.3f}"
-        )
-
-
 def run_series(
     job: Job,
     output: Path,
@@ -58,7 +45,7 @@ def run_series(
     every_fold: bool,
     seeds: int | None,
     limit: int | None,
-    metadata: Mapping[str, Any],
+    metadata: Mapping[str, object],
     overwrite: bool,
 ) -> tuple[str, list[Path]]:
     """The table of scores, which only the main process is given, and the adapters' folders."""
@@ -71,7 +58,7 @@ def run_series(
     if (output / "adapter_config.json").exists():
         raise StanceError(f"{output} holds an adapter. Give these runs a folder of their own.")
     pending = [run.folder for run in runs if not _is_finished(run, overwrite)]
-    tuned: dict[str, dict[int, _Score]] = {name: {} for name in datasets}
+    tuned: dict[str, dict[int, TaskResult]] = {name: {} for name in datasets}
     for number, run in enumerate(runs, 1):
         state = "training" if run.folder in pending else "already trained"
         print(f"Run {number} of {len(runs)}, into {run.folder}: {state}", file=sys.stderr)
@@ -81,9 +68,9 @@ def run_series(
         model = replace(job.setup.model, adapter=str(run.folder))
         for name, score in _scores(sweep, model, run.scored_on).items():
             tuned[name][run.job.setup.seed] = score
-            note = f"{score.rows:,} rows, task version {TASK_VERSION}"
+            note = f"{score.record.tally.rows:,} rows, task version {TASK_VERSION}"
             scheme = record_in(run.folder).scheme
-            add_scores(run.folder, [card_score(name, "test", scheme, score.macro_f1, note)])
+            add_scores(run.folder, [card_score(name, "test", scheme, score.score(), note)])
     start = job.setup.model
     base = {} if lacks_head(start) and not start.adapter else _scores(sweep, start, datasets)
     table = ""
@@ -152,48 +139,47 @@ def _is_finished(run: _Run, overwrite: bool) -> bool:
     return not changed
 
 
-def _scores(sweep: Sweep, model: ModelSpec, datasets: Sequence[str]) -> dict[str, _Score]:
+def _scores(sweep: Sweep, model: ModelSpec, datasets: Sequence[str]) -> dict[str, TaskResult]:
     scores = {}
     for outcome in sweep.run([model], [TaskName(name, SCHEME) for name in datasets]):
         if outcome.error:
             raise StanceError(f"{model.label} failed on {outcome.task}: {outcome.error}")
         if outcome.results:
-            found = json.loads(outcome.results.read_bytes())["results"][str(outcome.task)]
-            error = found["macro_f1_stderr,none"]
-            scores[outcome.task.dataset] = _Score(
-                found["sample_len"],
-                found["macro_f1,none"],
-                error if isinstance(error, float) else None,
-                found["valid_rate,none"],
-            )
+            scores[outcome.task.dataset] = read_run(outcome.results)
     return scores
 
 
-def _test_table(base: Mapping[str, _Score], tuned: Mapping[str, Mapping[int, _Score]]) -> str:
+def _test_table(
+    base: Mapping[str, TaskResult], tuned: Mapping[str, Mapping[int, TaskResult]]
+) -> str:
     def change(names: Sequence[str], after: float) -> str:
-        return f"{after - fmean(base[name].macro_f1 for name in names):+.3f}" if base else ""
+        return f"{after - fmean(base[name].score() for name in names):+.3f}" if base else ""
 
     def over_seeds(names: Sequence[str]) -> tuple[str, str]:
-        by_seed = [fmean(tuned[name][seed].macro_f1 for name in names) for seed in seeds]
+        by_seed = [fmean(tuned[name][seed].score() for name in names) for seed in seeds]
         return _spread(by_seed), change(names, fmean(by_seed))
 
     rows, seeds = [], list(next(iter(tuned.values())))
     for name, by_seed in tuned.items():
-        before, valid = (base[name], f"{base[name].valid:.3f}") if base else ("", "")
+        before, valid = _cells(base[name]) if base else ("", "")
         for seed, score in by_seed.items():
             title = f"{name}, seed {seed}" if len(seeds) > 1 else name
-            moved = change([name], score.macro_f1)
+            size, (after, now_valid) = f"{score.record.tally.rows:,}", _cells(score)
             rows.append(
-                [title, f"{score.rows:,}", before, score, moved, valid, f"{score.valid:.3f}"]
+                [title, size, before, after, change([name], score.score()), valid, now_valid]
             )
         if len(seeds) > 1:
             rows.append([f"{name}, all seeds", "", before, *over_seeds([name])])
     if len(tuned) > 1:
-        before = f"{fmean(each.macro_f1 for each in base.values()):.3f}" if base else ""
+        before = f"{fmean(each.score() for each in base.values()):.3f}" if base else ""
         rows.append(["mean", "", before, *over_seeds(list(tuned))])
     headers = ("scored on", "rows", "base", "adapter", "change", "base valid", "adapter valid")
     table = tabulate(rows, headers, "github", disable_numparse=True)
     return f"Macro-F1 ± its 95% interval, on rows that no adapter trained on:\n\n{table}"
+
+
+def _cells(run: TaskResult) -> tuple[str, str]:
+    return with_margin([run]), f"{run.score('valid_rate'):.3f}"
 
 
 def _own_table(runs: Sequence[_Run]) -> str:

@@ -1,7 +1,6 @@
 """`sweep`, `score` and `report`: run models on the benchmark, and compare them."""
 
 import html
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 
 @secrets_hidden()
 def sweep(
-    model: "str | Sequence[str | Mapping[str, Any]] | None" = None,
+    model: "str | Sequence[str | Mapping[str, object]] | None" = None,
     tasks: Names | None = None,
     *,
     file: File | None = None,
@@ -86,7 +85,7 @@ def sweep(
     from lm_eval_stance.evaluation.task_names import TaskNames
 
     check_counts(limit=limit)
-    models: list[dict[str, Any]] = [
+    models: list[dict[str, object]] = [
         dict(m) if isinstance(m, Mapping) else {"model": str(m)} for m in listed(model)
     ]
     if adapter:
@@ -171,7 +170,7 @@ def score(
         label_map: What unusual labels mean, such as `{"1": "agree"}`.
     """
     given = dict(locals())
-    from lm_eval_stance.evaluation.score import score_file
+    from lm_eval_stance.evaluation.result_files import score_file
     from lm_eval_stance.tables.settings import TableSettings
 
     check_counts(limit=limit)
@@ -188,12 +187,12 @@ def _study(file: File | None) -> dict[str, str]:
     return {"stance_study": str(file)} if file else {}
 
 
-def _scores_in(results_file: File, model: str) -> dict[str, Any]:
-    content = json.loads(path_of(results_file).read_bytes())
-    ((task, scores),) = content["results"].items()
-    record = content["configs"][task]["metadata"]["stance_record"]
-    row = {"model": model, "task": task, "dataset": record["dataset"], "rows": record["rows"]}
-    return row | {metric: scores[f"{metric},none"] for metric in METRICS}
+def _scores_in(results_file: File, model: str) -> dict[str, object]:
+    from lm_eval_stance.evaluation.task_results import read_run
+
+    run = read_run(path_of(results_file))
+    row = {"model": model, "task": run.name, "dataset": run.record.dataset}
+    return row | {"rows": run.record.tally.rows} | {metric: run.score(metric) for metric in METRICS}
 
 
 class Leaderboard(Result):

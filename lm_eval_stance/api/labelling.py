@@ -19,8 +19,9 @@ from lm_eval_stance.backends.processes import confine_to
 from lm_eval_stance.core.errors import StanceError, secrets_hidden
 from lm_eval_stance.labelling.columns import all_advice
 from lm_eval_stance.labelling.job import Job
-from lm_eval_stance.labelling.output import check_file, resumed_default, to_file, to_frame
+from lm_eval_stance.labelling.output import check_file, to_file, to_frame
 from lm_eval_stance.labelling.preview import preview
+from lm_eval_stance.labelling.progress import former_default
 from lm_eval_stance.labelling.request import Request
 from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.tables.settings import TableSettings
@@ -137,11 +138,11 @@ def label(
         table: Columns = FrameTable(posts, "The frame")
     else:
         table = Table(path_of(posts), [text_column], sheet=sheet, encoding=encoding)
-    if output and not overwrite:
-        request = resumed_default(request, path_of(output))
+    if output and not overwrite and not request.model:
+        request = replace(request, model=former_default(path_of(output)))
     if learn_from is not None:
         from lm_eval_stance.api.estimates import read_codings
-        from lm_eval_stance.learning.from_sheet import learning_from
+        from lm_eval_stance.api.learning import learning_from
 
         request = replace(request, device=confine_to(device))  # the trainer takes the first GPU
         request = learning_from(request, table, read_codings(learn_from, label_map, coders))

@@ -5,37 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.secrets import without_secrets
 
 HF_NAMES = ("hf", "hf-auto", "huggingface")
 QUANTIZATIONS = ("4bit", "8bit")
 NAMING_ARGS = ("pretrained", "model", "peft", "lora_local_path")
-
-# Arguments that say how fast or where a model runs, not which model it is.
-INCIDENTAL_ARGS = {
-    "api_key",
-    "auth_token",
-    "batch_size",
-    "gpu_memory_utilization",
-    "max_batch_size",
-    "max_num_seqs",
-    "max_retries",
-    "num_concurrent",
-    "patience",
-    "timeout",
-}
-_PLACEMENT_ARGS = {
-    "cache_dir",
-    "data_parallel_size",
-    "device",
-    "fast_path",
-    "max_cpu_memory",
-    "max_memory_per_gpu",
-    "offload_folder",
-    "parallelize",
-    "tensor_parallel_size",
-    "trust_remote_code",
-}
 
 
 class _Unchosen(int):
@@ -47,12 +20,6 @@ UNCHOSEN_BATCH_SIZE = _Unchosen(1)  # lm-eval's default
 
 def is_chosen(batch_size: object) -> bool:
     return batch_size is not None and not isinstance(batch_size, _Unchosen)
-
-
-def defining(args: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that can change a model's answers."""
-    ignored = INCIDENTAL_ARGS | _PLACEMENT_ARGS
-    return {name: value for name, value in without_secrets(args).items() if name not in ignored}
 
 
 def quantizing(quantize: str | None) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from lm_eval_stance.backends.arguments import HF_NAMES, QUANTIZATIONS, defining
+from lm_eval_stance.backends.arguments import HF_NAMES, QUANTIZATIONS
+from lm_eval_stance.backends.sameness import defining
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.secrets import protect
 

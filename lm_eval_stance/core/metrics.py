@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from lm_eval_stance.core.bootstrap import resampled_totals
 from lm_eval_stance.core.stances import STANCES, Stance
 
 # A row's gold stance and the model's, which is None if it gave no readable answer.
@@ -19,14 +20,23 @@ Scores = NDArray[np.float64]
 METRICS = ("macro_f1", "macro_f1_paper", "f_avg", "acc", "valid_rate")
 
 _COLUMNS = {answer: column for column, answer in enumerate((*STANCES, None))}
-_RESAMPLES, _RESAMPLES_AT_ONCE = 10_000, 500
+_RESAMPLES = 10_000
 
 
 def count_outcomes(outcomes: Iterable[Outcome]) -> Counts:
+    """The table of gold stances by answers."""
     counts = np.zeros((3, 4), dtype=np.int64)
     for gold, answer in outcomes:
         counts[_COLUMNS[gold], _COLUMNS[answer]] += 1
     return counts
+
+
+def counts_by_post(outcomes: Iterable[Outcome], posts: Iterable[Hashable]) -> Counts:
+    """A table of counts for each post, which is the unit that a bootstrap draws."""
+    cells: dict[Hashable, list[int]] = defaultdict(lambda: [0] * 12)
+    for (gold, answer), post in zip(outcomes, posts, strict=True):
+        cells[post][_COLUMNS[gold] * 4 + _COLUMNS[answer]] += 1
+    return np.array(list(cells.values()), np.int64).reshape(-1, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -66,16 +76,7 @@ class Scorer:
     def standard_error(
         self, metric: str, outcomes: Sequence[Outcome], posts: Sequence[Hashable]
     ) -> float | None:
-        """A seeded bootstrap over posts, whose rows are not independent. None for a single post."""
-        cells_by_post: dict[Hashable, list[int]] = defaultdict(lambda: [0] * 12)
-        for (gold, answer), post in zip(outcomes, posts, strict=True):
-            cells_by_post[post][_COLUMNS[gold] * 4 + _COLUMNS[answer]] += 1
-        if (total := len(cells_by_post)) < 2:
+        """A score's standard error, by a seeded bootstrap over posts. None for a single post."""
+        if len(counts := counts_by_post(outcomes, posts)) < 2:
             return None
-        # Posts with the same counts are alike, so a resample is one multinomial draw at any size.
-        kinds, sizes = np.unique(list(cells_by_post.values()), axis=0, return_counts=True)
-        rng, scores = np.random.default_rng(0), []
-        for _ in range(_RESAMPLES // _RESAMPLES_AT_ONCE):
-            drawn = rng.multinomial(total, sizes / total, _RESAMPLES_AT_ONCE) @ kinds
-            scores.append(self.scores(metric, drawn.reshape(-1, 3, 4)))
-        return float(np.std(scores, ddof=1))
+        return float(self.scores(metric, resampled_totals(counts, _RESAMPLES)).std(ddof=1))

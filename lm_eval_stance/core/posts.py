@@ -1,7 +1,8 @@
 """A post, and a post with its gold stance."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.stances import Stance
@@ -54,3 +55,11 @@ def rows_hash(rows: Iterable[Row]) -> str:
     return content_hash(
         [(r.id, r.text, r.target, r.context, r.label, *(r.probabilities or ())) for r in rows]
     )
+
+
+class Texts(NamedTuple):
+    """What an encoder is given to read: texts, or pairs of them."""
+
+    firsts: Sequence[str]
+    seconds: Sequence[str] | None
+    cut: str = "only_first"  # which text of a pair is shortened if they do not fit

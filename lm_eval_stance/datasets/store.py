@@ -86,12 +86,14 @@ def _file_status(file: SourceFile, path: Path) -> Status:
 
 
 def _get(url: str) -> bytes:
-    import requests
+    import httpx2
 
     print(f"Downloading {url}", file=sys.stderr)
-    response = requests.get(url, timeout=_TIMEOUT_SECONDS)
-    response.raise_for_status()
-    return response.content
+    try:
+        response = httpx2.get(url, timeout=_TIMEOUT_SECONDS, follow_redirects=True)
+        return response.raise_for_status().content
+    except httpx2.HTTPError as error:
+        raise OSError(error) from error
 
 
 def _download(dataset: Dataset, file: SourceFile, path: Path) -> None:
@@ -101,7 +103,7 @@ def _download(dataset: Dataset, file: SourceFile, path: Path) -> None:
         for url in file.urls:
             try:
                 partial.write_bytes(_get(url))
-            except OSError as error:  # which requests' errors are
+            except OSError as error:
                 problem = one_line(error)
                 continue
             if _file_status(file, partial) == "present":

@@ -4,14 +4,16 @@ import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from lm_eval_stance.core.metrics import count_outcomes
 from lm_eval_stance.core.post_text import LINK
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.prediction import GAPS, Prediction
 from lm_eval_stance.core.stances import SUPPORTS_DENIES
-from lm_eval_stance.evaluation.task import Task
+
+if TYPE_CHECKING:
+    from lm_eval_stance.evaluation.task import Task
 
 Predict = Callable[[Sequence[Post]], list[Prediction]]
 Probed = dict[int, tuple[Post, Prediction]]  # by the place of each row that a probe changed
@@ -37,22 +39,22 @@ _UNRELATED = {
 _MENTION = re.compile(r"(?<![\w@])@\w+")
 
 
-def _swap_target(post: Post, task: Task) -> Post:
+def _swap_target(post: Post, task: "Task") -> Post:
     kind = "claim" if task.dataset.words == SUPPORTS_DENIES else "entity"
     kind = task.dataset.target_field if task.dataset.target_field in _UNRELATED else kind
     others = _UNRELATED["question" if post.target.endswith("?") else kind]
     return replace(post, target=others[zlib.crc32(post.text.encode()) % len(others)])
 
 
-def _lower_case(post: Post, _: Task) -> Post:
+def _lower_case(post: Post, _: "Task") -> Post:
     return replace(post, text=post.text.lower())
 
 
-def _strip_links(post: Post, _: Task) -> Post:
+def _strip_links(post: Post, _: "Task") -> Post:
     return _without(post, LINK.sub(" ", post.text))
 
 
-def _strip_mentions(post: Post, _: Task) -> Post:
+def _strip_mentions(post: Post, _: "Task") -> Post:
     """One that names the target is kept, as losing it would not be harmless."""
     names = re.findall(r"\w{4,}", post.target.lower())
 
@@ -76,7 +78,7 @@ _PROBES = {
 }
 
 
-def run_probes(task: Task, posts: Sequence[Post], predict: Predict) -> dict[str, Probed]:
+def run_probes(task: "Task", posts: Sequence[Post], predict: Predict) -> dict[str, Probed]:
     found = {}
     for name, change in _PROBES.items():
         changed = {at: new for at, post in enumerate(posts) if (new := change(post, task)) != post}
@@ -94,7 +96,7 @@ class ProbeResult:
     macro_f1: float  # of all rows, by their own labels, with those rows' new answers
 
     @classmethod
-    def of(cls, task: Task, usual: Sequence[Prediction], probed: Probed) -> Self:
+    def of(cls, task: "Task", usual: Sequence[Prediction], probed: Probed) -> Self:
         again = {
             at: found
             for at, (_, found) in probed.items()

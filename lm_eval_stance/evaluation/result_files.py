@@ -4,11 +4,10 @@ import json
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.files import replacing, writing
@@ -18,13 +17,18 @@ from lm_eval_stance.core.prediction import Prediction, Predictor
 from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.stances import AnswerWords
+from lm_eval_stance.datasets.splits import load_splits, published_rows
 from lm_eval_stance.evaluation import scoring
+from lm_eval_stance.evaluation.leaks import check_leaks
 from lm_eval_stance.evaluation.probes import Probed, ProbeResult
+from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.evaluation.tally import Tally
 from lm_eval_stance.evaluation.task import Task
 from lm_eval_stance.evaluation.task_names import TaskName
 from lm_eval_stance.evaluation.timing import Timing
 from lm_eval_stance.evaluation.training import Training
+from lm_eval_stance.predictors.answer_file import SCHEME, AnswerFile
+from lm_eval_stance.tables.settings import TableSettings
 
 
 def write_run(
@@ -35,7 +39,7 @@ def write_run(
     predictions: Sequence[Prediction],
     *,
     training: Training,
-    config: Mapping[str, Any],
+    config: Mapping[str, object],
     usage: Usage | None = None,
     timing: Timing | None = None,
     probed: Mapping[str, Probed] | None = None,
@@ -58,8 +62,7 @@ def write_run(
         folder.mkdir(parents=True, exist_ok=True)
     scores = _write_samples(folder / f"samples_{key}_{stamp}.jsonl", task, filters, probed or {})
     probes = {
-        probe: asdict(ProbeResult.of(task, predictions, own))
-        for probe, own in (probed or {}).items()
+        probe: ProbeResult.of(task, predictions, own) for probe, own in (probed or {}).items()
     }
     metadata = task.metadata(predictor, tally, training, usage=usage, timing=timing, probes=probes)
     results = {
@@ -137,3 +140,23 @@ def _sample(
         "metrics": list(values),
     }
     return json.dumps({**sample, **values}) + "\n"
+
+
+def score_file(
+    path: Path,
+    columns: TableSettings,
+    system: str,
+    dataset_name: str,
+    settings: TaskSettings,
+    limit: int | None,
+    output: Path,
+) -> Path:
+    """Scores a predictions file, and gives the results file."""
+    dataset = settings.dataset(dataset_name)
+    task, name = Task(dataset, load_splits(dataset), settings), TaskName(dataset.name, SCHEME)
+    rows = task.splits.test[:limit]
+    answers = AnswerFile(path, columns, system, task.method(SCHEME), published_rows(dataset), rows)
+    training = check_leaks(str(name), task, answers, warns=True)
+    predictions = answers.predict([row.post for row in rows])
+    config = {"model_args": {"model": system}, "limit": limit}
+    return write_run(output, name, task, answers, predictions, training=training, config=config)

@@ -2,8 +2,7 @@
 
 import json
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,12 +57,6 @@ def row_values(row: Row, answer: Stance | None, *, asked_again: bool) -> dict[st
     outcome.post = unaided.post = content_hash(post_key(row.text))[:16]
     names = [*METRICS, f"macro_f1_{row.language}"] if row.language else METRICS
     return dict.fromkeys(names, outcome) | {"valid_rate": unaided}
-
-
-def language_metrics(scores: Iterable[str]) -> dict[str, str]:
-    """The names of the languages' own metrics among a result's keys, by language."""
-    found = (re.fullmatch(r"(macro_f1_([a-z]{2})),\w+", key) for key in scores)
-    return {each[2]: each[1] for each in sorted(filter(None, found), key=lambda each: each[2])}
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,9 @@
 """A dataset under a scheme: how a model is asked, and what its result records."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
-from typing import Any
 
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.metrics import Scorer
@@ -15,15 +14,15 @@ from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.datasets.catalog import CUSTOM
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.datasets.splits import Splits, baseline_rows, data_hash, training_split
+from lm_eval_stance.evaluation.probes import ProbeResult
 from lm_eval_stance.evaluation.references import references
+from lm_eval_stance.evaluation.result_record import ResultRecord
 from lm_eval_stance.evaluation.settings import RECORD_KEY, TaskSettings
 from lm_eval_stance.evaluation.tally import Tally
 from lm_eval_stance.evaluation.timing import Timing
 from lm_eval_stance.evaluation.training import Training
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.prompts.schemes import shows_demonstrations
-
-RESULT_VERSION = 4  # of a result's `stance_record`
 
 
 @dataclass(frozen=True)
@@ -90,8 +89,8 @@ class Task:
         samples: Sequence[int] | None = None,
         usage: Usage | None = None,
         timing: Timing | None = None,
-        probes: Mapping[str, Any] | None = None,
-    ) -> dict[str, Any]:
+        probes: Mapping[str, ProbeResult] | None = None,
+    ) -> dict[str, object]:
         """What a result file holds under the task's name.
 
         The scored rows are the first ones, or those at the places in `samples`.
@@ -99,29 +98,25 @@ class Task:
         dataset, test = self.dataset, self.splits.test
         scored = [test[at] for at in samples] if samples else test[: tally.rows]
         split = dataset.training_set or ("its training split" if dataset.read_train else None)
-        baselines = references(scored, baseline_rows(dataset, test), split)
-        identity = asdict(predictor.identity)
-        for adapter in identity["adapters"]:
-            is_recorded = adapter["training_data"] == "known"
-            adapter["training_data"] = "recorded" if is_recorded else training.training_data
-            adapter["leaked_rows"] = training.leaked_rows
-        record = {
-            "format_version": RESULT_VERSION,
-            "dataset": self.dataset.name,
-            "stances": list(self.scorer.stances),
-            "data_hash": self.data_hash,
-            "samples_hash": content_hash(samples) if samples else None,
-            "lm_eval_stance_version": version("lm_eval_stance"),
-            "num_fewshot": self.shots(predictor.record.scheme),
-            "overrides": self.settings.overrides,
-            "usage": usage and asdict(usage),
-            "timing": timing and asdict(timing),
-            "probes": probes or {},
-            "references": {name: asdict(each) for name, each in baselines.items()},
-        }
-        record |= identity | asdict(predictor.record) | asdict(tally) | asdict(training)
+        record = ResultRecord(
+            dataset=dataset.name,
+            stances=list(self.scorer.stances),
+            data_hash=self.data_hash,
+            samples_hash=content_hash(samples) if samples else None,
+            lm_eval_stance_version=version("lm_eval_stance"),
+            num_fewshot=self.shots(predictor.record.scheme),
+            overrides=self.settings.overrides,
+            usage=usage,
+            timing=timing,
+            probes=dict(probes or {}),
+            references=references(scored, baseline_rows(dataset, test), split),
+            identity=predictor.identity,
+            run=predictor.record,
+            tally=tally,
+            training=training,
+        )
         metadata = dict(without_secrets(self.settings.metadata))
         if self.dataset.name == CUSTOM:
             metadata["stance_words"] = predictor.record.words
             metadata["stance_target_field"] = predictor.record.target_field
-        return metadata | {"version": predictor.record.task_version, RECORD_KEY: record}
+        return metadata | {"version": predictor.record.task_version, RECORD_KEY: record.stored()}

@@ -10,7 +10,7 @@ from lm_eval.api.model import LM
 from lm_eval_stance.backends.prompted_model import HarnessSteps
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.errors import explained
-from lm_eval_stance.core.prediction import FOLLOW_UP, Prediction
+from lm_eval_stance.core.prediction import Prediction, Step
 from lm_eval_stance.prompts.answers import read_answer
 from lm_eval_stance.prompts.runner import SchemeRun
 
@@ -82,8 +82,8 @@ def filtered(
     ]
 
 
-def _own_steps(prediction: Prediction) -> tuple[Any, ...]:
-    return tuple(step for step in prediction.steps if step.name != FOLLOW_UP)
+def _own_steps(prediction: Prediction) -> tuple[Step, ...]:
+    return prediction.steps[:-1] if prediction.was_asked_again else prediction.steps
 
 
 def _reply(prediction: Prediction) -> str:

@@ -154,7 +154,6 @@ class AddedCells:
             "schemes": [method.scheme for method in request.methods],
             **run,
             "layout": layout,
-            "input_layout": request.table.layout,
             "targets": targets if len(targets) > 1 else None,
             "codebook": request.codebook_text or None,
             "learning": request.learning and request.learning.record(),

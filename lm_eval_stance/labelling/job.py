@@ -8,11 +8,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tqdm import tqdm
 
 from lm_eval_stance.backends.processes import Processes
+from lm_eval_stance.backends.sameness import revealed
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.core.errors import StanceError, explained, one_line
 from lm_eval_stance.core.files import locked
@@ -75,9 +76,7 @@ class Job:
             checkpoints = checkpoints_folder(place) / content_hash(settings)[:12]
             predictors = self.request.load(saved, checkpoints, make)
             identity = predictors[0].identity
-            settings["revision"] = identity.revision
-            settings["served model"] = identity.served_as
-            settings["adapters"] = [adapter.weights_hash for adapter in identity.adapters]
+            settings |= revealed(identity)
             if not afresh:
                 progress.check(settings)
             about = [asdict(identity), *(asdict(predictor.record) for predictor in predictors)]
@@ -111,7 +110,7 @@ class Job:
                 with suppress(OSError):  # unless it holds something of the user's
                     checkpoints_folder(place).rmdir()
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self) -> dict[str, object]:
         """What a job must share with this one to be resumed, as known before the model loads."""
         request, method = self.request, self.request.methods[0]
         return {

@@ -1,9 +1,8 @@
 """Where a labelling job's rows go: to a table and its side file, or to a data frame."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -11,13 +10,12 @@ from typing import TYPE_CHECKING
 from platformdirs import user_cache_path
 
 from lm_eval_stance.backends.processes import Processes
-from lm_eval_stance.core.errors import StanceError, explained
+from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.files import check_writable, replacing_together, writing
 from lm_eval_stance.core.hashing import content_hash, file_sha256
 from lm_eval_stance.labelling.columns import added_columns
 from lm_eval_stance.labelling.job import Job
-from lm_eval_stance.labelling.progress import Progress, progress_file, replies_file
-from lm_eval_stance.labelling.request import Request
+from lm_eval_stance.labelling.progress import progress_file, replies_file, saved_progress
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.tables.side_file import SideRecord
@@ -26,31 +24,13 @@ from lm_eval_stance.tables.table import check_output, side_file, write_table
 if TYPE_CHECKING:
     import pandas as pd
 
-_FIRST_DEFAULT = "google/flan-t5-large"
-
-
-def resumed_default(request: Request, output: Path) -> Request:
-    """A job begun when the default model was a prompted one goes on with that model."""
-    if request.model or not progress_file(output).exists():
-        return request
-    with _read_progress(output) as progress:
-        was_prompted = progress.version_1_model == _FIRST_DEFAULT
-    return replace(request, model=_FIRST_DEFAULT) if was_prompted else request
-
 
 def _awaits_failed_rows(output: Path) -> bool:
     """Whether the output has failed rows and no edits, so that replacing it loses nothing."""
     if not progress_file(output).exists():
         return False
-    with _read_progress(output) as progress:
+    with saved_progress(output) as progress:
         return progress.output_hash == file_sha256(output)
-
-
-@contextmanager
-def _read_progress(output: Path) -> Iterator[Progress]:
-    path = progress_file(output)
-    with explained(f"Cannot use {path}"), closing(Progress(path)) as progress:
-        yield progress
 
 
 def check_file(job: Job, output: Path, inputs: Sequence[Path], *, overwrite: bool) -> None:

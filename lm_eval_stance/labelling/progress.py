@@ -3,16 +3,17 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.prediction import OK, UNREADABLE, Prediction
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.settings_files import changed_settings
-from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.labelling.votes import Votes
 from lm_eval_stance.tables.settings import TableRow
 
@@ -22,6 +23,7 @@ _TABLES = (
     "jobs (id INTEGER PRIMARY KEY, settings TEXT NOT NULL, about TEXT)",
     "votes (job INTEGER, key BLOB, votes TEXT NOT NULL, PRIMARY KEY (job, key)) WITHOUT ROWID",
 )
+_VERSION_1_DEFAULT = "google/flan-t5-large"
 _VERSION_1_JOB = 0  # whose votes are kept by row number, and hold for the input that it names
 
 
@@ -65,12 +67,7 @@ class Progress:
         query = "SELECT id, settings FROM jobs WHERE EXISTS (SELECT 1 FROM votes WHERE job = id)"
         return {job: json.loads(settings) for job, settings in self._run(query)}
 
-    @property
-    def version_1_model(self) -> str | None:
-        args = self.jobs().get(_VERSION_1_JOB, {}).get("model", {}).get("args", {})
-        return str(args["pretrained"][0]) if "pretrained" in args else None
-
-    def check(self, settings: Mapping[str, Any]) -> None:
+    def check(self, settings: Mapping[str, object]) -> None:
         """Refuses settings under which none of the saved work could be resumed."""
         changes = [_changes(stored, settings) for stored in self.jobs().values()]
         if changes and all(changes):
@@ -79,7 +76,7 @@ class Progress:
                 "back to resume it, or pass --overwrite to start again."
             )
 
-    def job(self, settings: Mapping[str, Any], about: object = None) -> int:
+    def job(self, settings: Mapping[str, object], about: object = None) -> int:
         """The one with these settings. If it is new, it is added with its model's records."""
         for job, stored in self._run("SELECT id, settings FROM jobs"):
             if not _changes(json.loads(stored), settings):
@@ -120,7 +117,7 @@ class Progress:
         # Read to the end: a cursor that is left open holds a lock.
         return self._database.execute(statement, values).fetchall()
 
-    def _put(self, job: int, key: bytes | int, votes: list[list[Any]]) -> None:
+    def _put(self, job: int, key: bytes | int, votes: list[list[object]]) -> None:
         self._run("REPLACE INTO votes VALUES (?, ?, ?)", job, key, json.dumps(votes))
 
     def _migrate(self, facts: dict[str, Any]) -> None:
@@ -142,18 +139,35 @@ class Progress:
         self._run("DELETE FROM facts")
 
 
-def _changes(stored: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+@contextmanager
+def saved_progress(output: Path) -> Iterator[Progress]:
+    """Opens the progress of the job that is writing `output`."""
+    path = progress_file(output)
+    with explained(f"Cannot use {path}"), closing(Progress(path)) as progress:
+        yield progress
+
+
+def former_default(output: Path) -> str | None:
+    """The model of a job that began when the default was another, and that goes on with it."""
+    if not progress_file(output).exists():
+        return None
+    with saved_progress(output) as progress:
+        args = progress.jobs().get(_VERSION_1_JOB, {}).get("model", {}).get("args", {})
+    return _VERSION_1_DEFAULT if _VERSION_1_DEFAULT in args.get("pretrained", ()) else None
+
+
+def _changes(stored: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
     """An earlier release stored fewer settings."""
     return changed_settings(stored, {name: now[name] for name in now if name in stored})
 
 
-def _stored(vote: Prediction) -> list[Any]:
+def _stored(vote: Prediction) -> list[object]:
     probabilities = vote.probabilities and list(vote.probabilities.values())
     return [vote.stance, vote.word, probabilities, vote.shortened, vote.status]
 
 
 def _vote(
-    stance: Any, word: str, values: list[float] | None, shortened: bool, status: str
+    stance: Stance | None, word: str, values: list[float] | None, shortened: bool, status: str
 ) -> Prediction:
     probabilities = dict(zip(STANCES, values, strict=True)) if values else None
     return Prediction(stance, status, word, probabilities, shortened)

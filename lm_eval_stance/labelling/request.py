@@ -1,6 +1,5 @@
 """What a user asks of `stance label` or `label()`, and the predictors that it comes to."""
 
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +27,7 @@ from lm_eval_stance.predictors import baselines, classifier, nli
 from lm_eval_stance.predictors.defaults import completed
 from lm_eval_stance.predictors.kinds import Factory, kind_of, unprompted_schemes
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.prompts.budgets import chosen_tokens
 from lm_eval_stance.prompts.schemes import shows_demonstrations
 from lm_eval_stance.prompts.wording import Wording, load_wording
 from lm_eval_stance.tables.settings import TableSettings
@@ -113,9 +113,8 @@ class Request:
     def methods(self) -> list[Method]:
         """One for each scheme that votes."""
         for name in ("answer_tokens", "reasoning_tokens"):
-            count = getattr(self, name)
-            if count is not None and not re.fullmatch(r"[1-9]\d*", str(count)):
-                raise StanceError(f"{name} must be a whole number above 0, not {count!r}.")
+            if (count := getattr(self, name)) is not None:
+                chosen_tokens(name, count)
         words, target_field = self._words_and_field()
         wording = self._study_and_wording[1]
         for name in set(self._schemes) - unprompted_schemes():

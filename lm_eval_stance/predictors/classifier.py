@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 from lm_eval_stance.backends.adapters.files import stored_record
 from lm_eval_stance.backends.checkpoint import class_labels, lacks_head, read_config
-from lm_eval_stance.backends.encoder.texts import Texts
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.posts import Post, Texts
 from lm_eval_stance.core.prediction import UNREADABLE, Prediction, Step, most_likely, normalised
 from lm_eval_stance.core.seen import UNKNOWN_SEEN
 from lm_eval_stance.core.stances import STANCES, Stance

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from lm_eval_stance.backends.encoder.texts import Texts
 from lm_eval_stance.backends.language import is_other_language, reads_english_only
-from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.posts import Post, Texts
 from lm_eval_stance.core.prediction import TOO_LONG, Prediction
 from lm_eval_stance.predictors.method import Method
 

@@ -8,10 +8,9 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from lm_eval_stance.backends.checkpoint import class_labels, read_config
-from lm_eval_stance.backends.encoder.texts import Texts
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.post_text import LINK
-from lm_eval_stance.core.posts import Post, split_thread
+from lm_eval_stance.core.posts import Post, Texts, split_thread
 from lm_eval_stance.core.prediction import Prediction, Probabilities, Step, most_likely
 from lm_eval_stance.core.stances import SUPPORTS_DENIES
 from lm_eval_stance.predictors.defaults import is_default

@@ -46,8 +46,9 @@ class Budgets:
             return Budget.fixed(most) if thinks else Budget(usual, if_cut_off, most)
 
         if protocol == "paper":
-            chosen = (Budget.fixed(each or PAPER_TOKENS) for each in (answer, reasoning))
-            return cls(next(chosen), next(chosen), None)
+            return cls(
+                Budget.fixed(answer or PAPER_TOKENS), Budget.fixed(reasoning or PAPER_TOKENS), None
+            )
         return cls(
             Budget.fixed(answer) if answer else growing(PAPER_TOKENS, EXPLAINING_TOKENS),
             Budget.fixed(reasoning) if reasoning else growing(REASONING_TOKENS, REASONING_TOKENS),

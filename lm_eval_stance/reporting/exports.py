@@ -20,7 +20,6 @@ from lm_eval_stance.reporting.results.runs import Run
 from lm_eval_stance.reporting.tables import analyses
 from lm_eval_stance.reporting.tables.contents import board_tables, shared_tables
 from lm_eval_stance.reporting.tables.text import TextTable
-from lm_eval_stance.tables import text_tables
 from lm_eval_stance.tables.table import check_replaceable
 
 
@@ -42,17 +41,12 @@ def as_markdown(report: Report) -> str:
         items = "\n".join(f"- {escape_markdown(each)}" for each in sentences)
         parts += [f"## {escape_markdown(title)}", items]
     for title, table in _tables(report):
-        body = text_tables.markdown(table.headers, table.rows)
-        parts += [f"## {escape_markdown(title)}", body, *map(escape_markdown, table.notes)]
+        parts += [f"## {escape_markdown(title)}", table.written()["Markdown"].rstrip("\n")]
     return "\n\n".join(parts) + "\n"
 
 
 def as_latex(report: Report) -> str:
-    tables = (
-        text_tables.latex_float(title, table.headers, table.rows, table.notes)
-        for title, table in _tables(report)
-    )
-    return "\n\n".join(tables) + "\n"
+    return "\n".join(table.written(title)["LaTeX"] for title, table in _tables(report))
 
 
 def csv_rows(report: Report) -> list[dict[str, object]]:

@@ -5,7 +5,6 @@ from base64 import b64encode
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -67,7 +66,7 @@ def _base64(content: bytes) -> str:
     return b64encode(content).decode()
 
 
-def _data(report: Report) -> dict[str, Any]:
+def _data(report: Report) -> dict[str, object]:
     """What the page's script shows of one run at a time."""
     runs = [
         (board, column, run)
@@ -91,7 +90,7 @@ def _data(report: Report) -> dict[str, Any]:
     }
 
 
-def _details(report: Report, run: Run) -> dict[str, Any]:
+def _details(report: Report, run: Run) -> dict[str, object]:
     scores = [
         interval(report.resampler.estimate([run], metric)) if run.scorer.applies(metric) else "n/a"
         for metric in METRICS
@@ -105,7 +104,7 @@ def _details(report: Report, run: Run) -> dict[str, Any]:
             "Scores, with 95% intervals", ["rows", *METRICS], [[f"{run.rows:,}", *scores]], notes
         )
     ]
-    details: dict[str, Any] = {
+    details: dict[str, object] = {
         "name": run.name,
         "mode": run.mode,
         "caveats": "; ".join(run.caveats),
@@ -115,4 +114,8 @@ def _details(report: Report, run: Run) -> dict[str, Any]:
     if answers and not run.submitted:  # which has no text
         tables.append(analyses.target_table(answers, run.scorer))
         details |= {"errors": _base64(answers.errors), "error_count": int((~answers.right).sum())}
-    return {"error_count": None} | details | {"tables": list(map(asdict, tables))}
+    details["tables"] = [
+        asdict(table) | {"written": table.written(f"{table.title}: {run.name} on {run.dataset}")}
+        for table in tables
+    ]
+    return {"error_count": None} | details

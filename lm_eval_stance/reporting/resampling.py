@@ -12,6 +12,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from lm_eval_stance.core.bootstrap import percentile_interval, resamples
 from lm_eval_stance.core.metrics import METRICS, Counts, Scorer, Scores
 from lm_eval_stance.reporting.results.runs import Answers, Run
 
@@ -133,8 +134,7 @@ def _draw(answers: Sequence[Answers], scorer: Scorer, seed: int) -> list[_Draws]
 
     rng, resampled, halves = np.random.default_rng(seed), [], []
     for _ in range(DRAWS // _DRAWS_AT_ONCE):
-        picks = (rng.integers(posts, size=posts) for _ in range(_DRAWS_AT_ONCE))
-        resampled.append(totals(np.stack([np.bincount(each, minlength=posts) for each in picks])))
+        resampled.append(totals(resamples(np.ones(posts, np.int64), _DRAWS_AT_ONCE, rng)))
         halves.append(totals(rng.integers(2, size=(_DRAWS_AT_ONCE, posts))))
     counts, half_counts = np.concatenate(resampled).astype(np.int64), np.concatenate(halves)
     return [
@@ -158,5 +158,4 @@ def _p_value(observed: float, swapped: Scores) -> float:
 
 
 def _percentiles(value: float, draws: Scores) -> ScoreInterval:
-    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
-    return ScoreInterval(value, float(low), float(high))
+    return ScoreInterval(value, *percentile_interval(draws))

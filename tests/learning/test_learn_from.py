@@ -11,8 +11,8 @@ import pytest
 from lm_eval_stance import label, read_table, sample, shares
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.learning.cross_fitted import FOLDS, CrossFitted, fold_of
 from lm_eval_stance.predictors import baselines
+from lm_eval_stance.predictors.cross_fitted import FOLDS, CrossFitted, fold_of
 from stance_finetune import few_rows, recipe, trainer
 from stance_finetune.learner import Learner
 from tests import tiny_models

@@ -15,11 +15,10 @@ from lm_eval_stance.backends.adapters.training_record import parse_record
 from lm_eval_stance.backends.adapters.weights import sample_weights
 from lm_eval_stance.backends.encoder.deberta import TunedDeberta
 from lm_eval_stance.backends.encoder.model import Encoder
-from lm_eval_stance.backends.encoder.texts import Texts
 from lm_eval_stance.backends.language import reads_english_only
 from lm_eval_stance.backends.lm.traits import base_model
 from lm_eval_stance.backends.spec import ModelSpec
-from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.posts import Post, Texts
 from lm_eval_stance.core.prediction import most_likely
 from lm_eval_stance.core.seen import post_hashes
 from lm_eval_stance.core.stances import SUPPORTS_DENIES

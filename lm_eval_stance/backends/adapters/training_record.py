@@ -1,7 +1,7 @@
 """An adapter's training record."""
 
 import json
-from typing import Any, Final, Literal
+from typing import Final, Literal
 
 from pydantic import BaseModel
 
@@ -30,12 +30,14 @@ class Check(BaseModel):
 
 
 class TrainingRecord(BaseModel):
+    """How an adapter was trained, and on which posts."""
+
     format_version: Literal[1, 2, 3]
     versions: dict[str, str]
     base_model: str
     base_revision: str | None  # None for a model that did not come from the Hub
-    model_args: dict[str, Any]
-    recipe: dict[str, Any]
+    model_args: dict[str, object]
+    recipe: dict[str, object]
     seed: int
     precision: str
     scheme: str
@@ -73,14 +75,11 @@ class TrainingRecord(BaseModel):
     def seen(self) -> SeenPosts:
         """The validation rows count too: they chose the weights."""
         own = frozenset([*self.trained_posts, *self.validation_posts])
-        if self.format_version == 1:
-            # It does not say who labelled a user's file, or what that labeller had seen.
-            complete = self.data_hashes.keys() <= DATASETS.keys()
-            return SeenPosts(version_1_hashes=own, complete=complete)
         return SeenPosts(hashes=own) | self.inherited_posts
 
 
 def parse_record(text: str | bytes, source: object) -> TrainingRecord:
+    """A stored record of any version, as today's type."""
     where = f"the training record of {source}"
     with explained(f"Cannot read {where}"):
         content = dict(json.loads(text))
@@ -88,4 +87,10 @@ def parse_record(text: str | bytes, source: object) -> TrainingRecord:
         raise StanceError(
             f"Cannot read {where}: its format, {found}, is newer. Upgrade lm_eval_stance."
         )
-    return validated(TrainingRecord, content, where)
+    record = validated(TrainingRecord, content, where)
+    if record.format_version == 1:
+        # It hashed posts in another way, and does not say what a file's labeller had seen.
+        complete = record.data_hashes.keys() <= DATASETS.keys()
+        record.inherited_posts = SeenPosts(version_1_hashes=record.seen.hashes, complete=complete)
+        record.trained_posts, record.validation_posts = [], []
+    return record

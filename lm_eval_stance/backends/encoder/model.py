@@ -12,15 +12,15 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, logg
 
 from lm_eval_stance.backends import linear
 from lm_eval_stance.backends.adapters import loaded as adapters
-from lm_eval_stance.backends.arguments import INCIDENTAL_ARGS
 from lm_eval_stance.backends.checkpoint import class_labels, lacks_head
 from lm_eval_stance.backends.encoder import deberta
-from lm_eval_stance.backends.encoder.texts import Texts
 from lm_eval_stance.backends.lm import traits
 from lm_eval_stance.backends.processes import default_device
+from lm_eval_stance.backends.sameness import INCIDENTAL_ARGS
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.backends.vocabulary import Vocabulary
 from lm_eval_stance.core.errors import StanceError, explained
+from lm_eval_stance.core.posts import Texts
 from lm_eval_stance.core.records import ModelIdentity
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.prompts.text import defuser

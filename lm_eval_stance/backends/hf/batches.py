@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Literal, Protocol
 
 import torch
-from transformers import EncoderDecoderCache
+from transformers import DynamicCache, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
-from lm_eval_stance.backends.hf.kv_cache import reserved_cache
 from lm_eval_stance.backends.lm.traits import base_model
 
 Tokens = Sequence[int]
@@ -56,8 +55,8 @@ def pieces(model: Any, rows: int, length: int, cpu_tokens: int) -> list[slice]:
 
 
 class EncoderDecoderBatch:
-    def __init__(self, model: Any, new_tokens: int) -> None:
-        self._model, self._new_tokens = model, new_tokens
+    def __init__(self, model: Any) -> None:
+        self._model = model
 
     def add(self, rows: Sequence[Tokens], _shared: Sequence[int]) -> None:
         """Reads the batch's prompts, which must all start together as T5 places a token by its
@@ -70,10 +69,7 @@ class EncoderDecoderBatch:
             states = encoder(ids[piece, :length], attention_mask=self._mask[piece, :length])[0]
             encoded.append(torch.nn.functional.pad(states, (0, 0, 0, ids.shape[1] - length)))
         self._encoded = torch.cat(encoded)
-        layers = model.config.num_decoder_layers
-        rooms = (1 + self._new_tokens, ids.shape[1])  # for self-attention and cross-attention
-        self._caches = [reserved_cache(layers, len(rows), room) for room in rooms]
-        self._cache = EncoderDecoderCache(*self._caches)
+        self._cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
         self.advance(ids.new_full((len(rows),), decoder_start(model)))
 
     def advance(self, tokens: torch.Tensor) -> None:
@@ -91,9 +87,7 @@ class EncoderDecoderBatch:
 
     def keep(self, rows: list[int]) -> None:
         self._mask = self._mask[rows]
-        for cache in self._caches:
-            for layer in cache.layers:
-                layer.keep(rows)
+        self._cache.batch_select_indices(torch.tensor(rows, dtype=torch.long))
 
 
 class UncachedBatch:

@@ -109,7 +109,7 @@ class _Reader:
 
     def empty_batch(self, share: list[int], slots: int) -> DecoderBatch | EncoderDecoderBatch:
         if not self.refills:
-            return EncoderDecoderBatch(self.model, self._new_tokens)
+            return EncoderDecoderBatch(self.model)
         room = max(len(self._rows[row]) for row in share) + self._new_tokens
         return DecoderBatch(self.model, slots, room, self._prefix)
 

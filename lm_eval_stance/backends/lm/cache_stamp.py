@@ -9,8 +9,8 @@ from weakref import WeakSet
 import xxhash
 from lm_eval.api.model import LM, CachingLM
 
-from lm_eval_stance.backends.arguments import INCIDENTAL_ARGS
 from lm_eval_stance.backends.lm import traits
+from lm_eval_stance.backends.sameness import INCIDENTAL_ARGS
 from lm_eval_stance.backends.spec import local_files
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.records import ModelIdentity

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from lm_eval_stance.backends.arguments import as_text_pairs, defining
+from lm_eval_stance.backends.arguments import as_text_pairs
+from lm_eval_stance.backends.sameness import defining
 from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.estimation.checked_file import CheckedFile
 from lm_eval_stance.estimation.sheets.codings import CodedRow, Codings, coders_of

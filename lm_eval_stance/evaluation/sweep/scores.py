@@ -1,23 +1,19 @@
 """The scores that a sweep ends by printing."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import Any
 
 from tabulate import tabulate
 
 from lm_eval_stance.core.escaping import printable
-from lm_eval_stance.evaluation.probes import TARGET, ProbeResult
-from lm_eval_stance.evaluation.scoring import language_metrics
-from lm_eval_stance.evaluation.settings import RECORD_KEY
+from lm_eval_stance.evaluation.probes import TARGET
 from lm_eval_stance.evaluation.sweep.run import Outcome
 from lm_eval_stance.evaluation.task_names import TaskName
+from lm_eval_stance.evaluation.task_results import TaskResult, read_run
 from lm_eval_stance.predictors.kinds import unprompted_schemes
 
-Scores = Mapping[str, Any]  # as in a results file
 _Z = 1.96
 
 
@@ -33,13 +29,11 @@ def describe_scores(outcomes: Sequence[Outcome], groups: Mapping[str, Sequence[T
     for own in by_model.values():
         label, found = printable(own[0].model.label), {}
         for task, path in ((each.task, each.results) for each in own if each.results):
-            content = json.loads(path.read_bytes())
-            scores = found[task] = content["results"][str(task)]
-            record = content["configs"][str(task)]["metadata"][RECORD_KEY]
-            table.append([label, str(task), *_cells([scores])])
-            for language, metric in language_metrics(scores).items():
-                table.append([label, f"{task} in {language}", "", _interval([scores], metric), ""])
-            if probes := {name: ProbeResult(**each) for name, each in record["probes"].items()}:
+            run = found[task] = read_run(path)
+            table.append([label, str(task), *_cells([run])])
+            for language, metric in run.language_metrics.items():
+                table.append([label, f"{task} in {language}", "", with_margin([run], metric), ""])
+            if probes := run.record.probes:
                 shown = {name: str(each) for name, each in probes.items()}
                 swapped = {f"macro-F1 with an {TARGET}": f"{probes[TARGET].macro_f1:.3f}"}
                 probed.append({"model": label, "task": str(task)} | shown | swapped)
@@ -59,15 +53,14 @@ def describe_scores(outcomes: Sequence[Outcome], groups: Mapping[str, Sequence[T
     return text
 
 
-def _cells(runs: Sequence[Scores]) -> list[str]:
-    rows, valid = (
-        sum(each["sample_len"] for each in runs),
-        fmean(r["valid_rate,none"] for r in runs),
-    )
-    return [f"{rows:,}", _interval(runs, "macro_f1"), f"{valid:.3f}"]
+def _cells(runs: Sequence[TaskResult]) -> list[str]:
+    rows = sum(run.record.tally.rows for run in runs)
+    return [f"{rows:,}", with_margin(runs), f"{fmean(run.score('valid_rate') for run in runs):.3f}"]
 
 
-def _interval(runs: Sequence[Scores], metric: str) -> str:
-    mean = f"{fmean(each[f'{metric},none'] for each in runs):.3f}"
-    errors = [each[f"{metric}_stderr,none"] for each in runs]
-    return mean if "N/A" in errors else f"{mean} ± {_Z * math.hypot(*errors) / len(runs):.3f}"
+def with_margin(runs: Sequence[TaskResult], metric: str = "macro_f1") -> str:
+    """The runs' mean score ± half of its 95% interval."""
+    mean = f"{fmean(run.score(metric) for run in runs):.3f}"
+    errors = [error for run in runs if (error := run.standard_error(metric)) is not None]
+    margin = f" ± {_Z * math.hypot(*errors) / len(runs):.3f}"
+    return mean + margin if len(errors) == len(runs) else mean

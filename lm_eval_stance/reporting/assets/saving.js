@@ -13,22 +13,26 @@ function savingBar(title, ...controls) {
   return Object.assign(element("div.saving", ...controls), { role: "group", ariaLabel: `Save ${title}` });
 }
 
-// `table` has every row, where the page may show only the first few.
+// Excel takes a CSV file for UTF-8 only if it starts with the byte-order mark.
+const FILES = { CSV: ["csv", "\ufeff"], Markdown: ["md", ""], LaTeX: ["tex", ""] };
+
+// `table` has every row, where the page may show only the first few. Its `written` has its other formats.
 function tableButtons(table) {
-  const choice = element("select", ...Object.keys(FORMATS).map((name) => new Option(name)));
+  const choice = element("select", ...["CSV", ...Object.keys(table.written ?? {})].map((name) => new Option(name)));
+  const text = () => table.written?.[choice.value] ?? asCsv(table);
   const status = Object.assign(element("span"), { role: "status" });
   choice.ariaLabel = "Format";
   async function copy() {
     try {
-      await navigator.clipboard.writeText(FORMATS[choice.value].write(table));
+      await navigator.clipboard.writeText(text());
       status.textContent = `Copied as ${choice.value}.`;
     } catch {
       status.textContent = "This browser does not let the page copy. Use Download.";
     }
   }
   function save() {
-    const { write, ending, start } = FORMATS[choice.value];
-    download(table.title, ending, new Blob([start, write(table)]));
+    const [ending, start] = FILES[choice.value];
+    download(table.title, ending, new Blob([start, text()]));
   }
   return savingBar(table.title, choice, button("Copy", copy), button("Download", save), status);
 }
@@ -51,10 +55,10 @@ function figureButtons(title, { src }) {
 
 for (const block of all(".table")) {
   const texts = (selector, root = block) => all(selector, root).map((each) => each.textContent);
-  const { title } = block.dataset;
+  const { title, written } = block.dataset;
   const rows = all("tbody tr", block).map((row) => texts("td", row));
   scrollable(markCells(block).querySelector(".scroll"), title);
-  block.append(tableButtons({ title, headers: texts("th"), rows, notes: texts(".note") }));
+  block.append(tableButtons({ title, headers: texts("th"), rows, written: JSON.parse(written) }));
 }
 
 for (const figure of all("figure")) {

@@ -1,13 +1,57 @@
-"""Names each entry by no more than it takes to tell it from the others."""
+"""Which entry a run belongs to, and a name for it that just tells it from the others."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from lm_eval_stance.backends.arguments import as_text_pairs
+from lm_eval_stance.backends.sameness import distinguishing
+from lm_eval_stance.core.secrets import without_secrets
+from lm_eval_stance.datasets.catalog import CUSTOM
+from lm_eval_stance.evaluation.task_results import ADAPTER_ARGS, TaskResult
 from lm_eval_stance.reporting.results.runs import Entry, Run
+
+_BUDGET_KEYS = ("stance_answer_tokens", "stance_reasoning_tokens")
+_CUSTOM_PROMPTS = {"stance_words": "for/against", "stance_target_field": "entity"}
+
+
+def entry_of(result: TaskResult) -> Entry:
+    """The model of a run, with every setting that could change its answers."""
+    identity, run, metadata = result.identity, result.record.run, result.metadata
+    settings = distinguishing(identity) | without_secrets(result.file.config.gen_kwargs)
+    paths = [str(settings.pop(key)) for key in ADAPTER_ARGS if key in settings]
+    if seed_of(result):
+        settings.pop("seed", None)
+    settings |= {key: metadata[key] for key in _BUDGET_KEYS if key in metadata}
+    if result.record.dataset == CUSTOM:
+        settings |= {k: metadata[k] for k, usual in _CUSTOM_PROMPTS.items() if metadata[k] != usual}
+    settings |= {
+        "protocol": "paper" if run.protocol == "paper" else "",
+        "hypotheses": (run.hypotheses_hash or "")[:7],
+        "label_map": as_text_pairs(run.label_map),
+        "system_instruction": (result.file.system_instruction_sha or "")[:7],
+    }
+    adapters = paths or [adapter.name for adapter in identity.adapters]
+    return Entry(
+        model=identity.model,
+        adapter=" + ".join(str(Path(each)) for each in adapters),
+        adapter_weights="".join(adapter.weights_hash for adapter in identity.adapters),
+        settings=tuple(sorted((k, str(v)) for k, v in settings.items() if v not in (None, ""))),
+    )
+
+
+def seed_of(result: TaskResult) -> str | None:
+    """All that seeded a run's sampling, or None if it took the likeliest tokens."""
+    asked = result.file.config
+    decoding = asked.gen_kwargs
+    if not (decoding.get("do_sample") or float(str(decoding.get("temperature") or 0))):
+        return None
+    return str([asked.torch_seed, decoding.get("seed"), asked.model_args.get("seed")])
 
 
 def name_entries(runs: Sequence[Run]) -> None:
+    """Sets each run's `label`."""
     by_model = defaultdict(list)
     for run in runs:
         by_model[run.entry.model].append(run)

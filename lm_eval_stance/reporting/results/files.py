@@ -8,26 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import ValidationError
 
 from lm_eval_stance.core.errors import StanceError, one_line
 from lm_eval_stance.core.metrics import METRICS
-from lm_eval_stance.evaluation.probes import ProbeResult
-from lm_eval_stance.evaluation.references import Reference
-from lm_eval_stance.evaluation.scoring import CALIBRATED, HEADLINE, language_metrics
-from lm_eval_stance.evaluation.task import RESULT_VERSION
-from lm_eval_stance.evaluation.timing import Timing
+from lm_eval_stance.evaluation.result_record import LATER
+from lm_eval_stance.evaluation.scoring import CALIBRATED
+from lm_eval_stance.evaluation.task_results import ResultsFile, TaskResult
 from lm_eval_stance.predictors import answer_file
 from lm_eval_stance.prompts.budgets import PAPER_TOKENS
 from lm_eval_stance.prompts.wording import SCHEMES
-from lm_eval_stance.reporting.results import stored, submission
+from lm_eval_stance.reporting.results import remarks, submission
+from lm_eval_stance.reporting.results.entries import entry_of, seed_of
 from lm_eval_stance.reporting.results.runs import Run
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\dT[\d.-]+$")
-_LATER = "a later release wrote it; upgrade lm_eval_stance"
-
-
-class _Unusable(Exception):
-    """Why a file is skipped."""
 
 
 def read_results(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
@@ -40,12 +35,12 @@ def read_results(folders: Sequence[Path]) -> tuple[list[Run], list[str]]:
             content = json.loads(path.read_bytes())
             read = _submitted_runs if submission.KEY in content else _runs
             runs += list(read(path, content))
-        except _Unusable as reason:
+        except StanceError as reason:
             skipped.append(f"{path}: {reason}")
+        except (AttributeError, KeyError, TypeError, ValidationError):
+            skipped.append(f"{path}: not an lm-eval result file")
         except (OSError, ValueError) as error:
             skipped.append(f"{path}: half-written or unreadable ({one_line(error)})")
-        except (AttributeError, KeyError, TypeError):
-            skipped.append(f"{path}: not an lm-eval result file")
     claimed = {run.samples_file for run in runs}
     skipped += [
         f"{path}: no stance result file goes with it"
@@ -71,7 +66,7 @@ def _files(folder: Path) -> list[Path]:
 
 def _submitted_runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
     if content[submission.KEY]["format_version"] > submission.FORMAT_VERSION:
-        raise _Unusable(_LATER)
+        raise StanceError(LATER)
     for each in content["runs"]:
         for run in _runs(path, each["result"]):
             if run.filter == each["filter"]:
@@ -81,83 +76,74 @@ def _submitted_runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
 
 
 def _runs(path: Path, content: Mapping[str, Any]) -> Iterator[Run]:
-    tasks = {
-        name: config["metadata"]
-        for name, config in content["configs"].items()
-        if "stance_record" in (config.get("metadata") or {})
-    }
-    if not tasks:
-        raise _Unusable("it has no stance task")
-    date = match[0] if (match := _DATE.search(path.stem)) else ""
-    for task, metadata in tasks.items():
-        record, scores = metadata["stance_record"], content["results"][task]
-        if record["format_version"] > RESULT_VERSION:
-            raise _Unusable(_LATER)
-        headline = HEADLINE if record["format_version"] >= 4 else "stance"
-        if f"macro_f1,{headline}" not in scores:
-            raise _Unusable("it has no scores, as after --predict_only")
-        if math.isnan(scores[f"macro_f1,{headline}"]):  # a part that the model had trained on
+    if not (tasks := list(ResultsFile.model_validate(content).tasks())):
+        raise StanceError("it has no stance task")
+    for result in tasks:
+        run, headline = result.record.run, result.record.headline
+        if headline not in result.filters:
+            raise StanceError("it has no scores, as after --predict_only")
+        if math.isnan(result.score()):  # a part that the model had trained on
             continue
-        entry, limit = stored.entry_of(content, metadata), content["config"].get("limit")
-        all_rows = int(content["n-samples"][task]["original"])
-        # Early results do not say which rows --samples chose, so they match no other run.
-        unknown_rows = str(path) if not limit and record["rows"] < all_rows else None
-        scorer, stored_as = stored.scoring_of(record)
-        is_written = record["scheme"] in (*SCHEMES, answer_file.SCHEME) or record.get("scheme_hash")
-        usual = "likelihood" if record["likelihood"] else "generated" if is_written else "direct"
-        training = stored.training_of(record, entry)
+        is_written = run.scheme in (*SCHEMES, answer_file.SCHEME) or run.scheme_hash
+        usual = "likelihood" if run.likelihood else "generated" if is_written else "direct"
         for name, mode in {headline: usual, CALIBRATED: "calibrated"}.items():
-            if f"macro_f1,{name}" not in scores:
-                continue
-            errors = {metric: scores[f"{key}_stderr,{name}"] for metric, key in stored_as.items()}
-            run = Run(
-                entry=entry,
-                dataset=str(record["dataset"]),
-                scheme=str(record["scheme"]),
-                mode=mode,
-                scorer=scorer,
-                scores={
-                    metric: float(scores[f"{key},{name}"]) for metric, key in stored_as.items()
-                },
-                standard_errors={k: None if v == "N/A" else float(v) for k, v in errors.items()},
-                rows=int(record["rows"]),
-                all_rows=all_rows,
-                limit=float(limit) if limit else None,
-                chosen_rows=record.get("samples_hash") or unknown_rows,
-                version=str(metadata["version"]),
-                data_hash=str(record["data_hash"]),
-                wording_hash=str(record["wording_hash"]),
-                caveats=stored.caveats_of(record, training),
-                training=training,
-                is_as_in_the_paper=record.get("protocol") != "fair"
-                and record.get("answer_tokens") == PAPER_TOKENS,
-                unusual_shots=stored.unusual_shots_of(record),
-                seed=stored.seed_of(content["config"]),
-                follow_up_rows=int(record.get("follow_up_rows", 0)),
-                unreadable_rows=int(record.get("unreadable_rows", 0)),
-                shortened_rows=int(record["shortened_rows"]),
-                scheme_hash=record.get("scheme_hash"),
-                by_language={
-                    language: (scores[f"{metric},{name}"], scores[f"{metric}_stderr,{name}"])
-                    for language, metric in language_metrics(scores).items()
-                },
-                probes={}
-                if mode == "calibrated"
-                else {k: ProbeResult(**each) for k, each in record.get("probes", {}).items()},
-                gaps=dict(record.get("gaps") or {}),
-                remarks=stored.remarks_of(record),
-                timing=Timing(**record["timing"]) if record.get("timing") else None,
-                tokens=stored.tokens_of(record),
-                references={
-                    k: Reference(**each) for k, each in record.get("references", {}).items()
-                },
-                date=float(content.get("date") or 0),
-                source=path,
-                samples_file=path.with_name(f"samples_{task}_{date}.jsonl"),
-                filter=name,
-                result=submission.task_result(content, task),
+            if name in result.filters:
+                found = _run(path, result, name, mode)
+                found.result = submission.task_result(content, result.name)
+                yield found
+
+
+def _run(path: Path, result: TaskResult, filter_name: str, mode: str) -> Run:
+    record, limit = result.record, result.file.config.limit
+    tally, all_rows = record.tally, result.file.sizes[result.name]["original"]
+    # Early results do not say which rows --samples chose, so they match no other run.
+    unknown_rows = str(path) if not limit and tally.rows < all_rows else None
+    date = match[0] if (match := _DATE.search(path.stem)) else ""
+    usage = None if record.probes else record.usage  # whose requests are counted with the rows'
+    run = Run(
+        entry=entry_of(result),
+        dataset=record.dataset,
+        scheme=record.run.scheme,
+        mode=mode,
+        scorer=record.scorer,
+        scores={metric: result.score(metric, filter_name) for metric in METRICS},
+        standard_errors={metric: result.standard_error(metric, filter_name) for metric in METRICS},
+        rows=tally.rows,
+        all_rows=all_rows,
+        limit=limit or None,
+        chosen_rows=record.samples_hash or unknown_rows,
+        version=str(result.metadata["version"]),
+        data_hash=record.data_hash,
+        wording_hash=record.run.wording_hash,
+        caveats=remarks.caveats_of(record),
+        training=record.training,
+        is_as_in_the_paper=record.run.protocol != "fair"
+        and record.run.answer_tokens == PAPER_TOKENS,
+        unusual_shots=remarks.unusual_shots_of(record),
+        seed=seed_of(result),
+        follow_up_rows=tally.follow_up_rows,
+        unreadable_rows=tally.unreadable_rows,
+        shortened_rows=tally.shortened_rows,
+        scheme_hash=record.run.scheme_hash,
+        by_language={
+            language: (
+                result.score(metric, filter_name),
+                result.standard_error(metric, filter_name),
             )
-            if counts := record.get("counts", {}).get(name):
-                checked = (metric for metric in METRICS if metric != "valid_rate")
-                run.rescore({metric: scorer.score(metric, np.array(counts)) for metric in checked})
-            yield run
+            for language, metric in result.language_metrics.items()
+        },
+        probes={} if mode == "calibrated" else record.probes,
+        gaps=tally.gaps,
+        remarks=remarks.remarks_of(record),
+        timing=record.timing,
+        tokens=(usage.input_tokens + usage.output_tokens or None) if usage else None,
+        references=record.references,
+        date=result.file.date or 0,
+        source=path,
+        samples_file=path.with_name(f"samples_{result.name}_{date}.jsonl"),
+        filter=filter_name,
+    )
+    if counts := tally.counts.get(filter_name):
+        checked = (metric for metric in METRICS if metric != "valid_rate")
+        run.rescore({metric: run.scorer.score(metric, np.array(counts)) for metric in checked})
+    return run

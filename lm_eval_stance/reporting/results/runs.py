@@ -150,7 +150,7 @@ class Run:
     unreadable_rows: int = 0
     scheme_hash: str | None = None  # of a user's own scheme
     # Macro-F1 and its standard error.
-    by_language: dict[str, tuple[float, float | str]] = field(default_factory=dict)
+    by_language: dict[str, tuple[float, float | None]] = field(default_factory=dict)
     probes: dict[str, ProbeResult] = field(default_factory=dict)
     gaps: dict[str, int] = field(default_factory=dict)  # rows with no whole reply, by status
     remarks: tuple[str, ...] = ()  # how a server's run falls short of a local one
@@ -161,8 +161,12 @@ class Run:
     source: Path = Path()
     samples_file: Path = Path()
     filter: str = ""  # under which its files hold it
-    result: dict[str, Any] = field(default_factory=dict, repr=False)  # its part of its results file
-    submitted: dict[str, Any] | None = field(default=None, repr=False)  # its rows in a submission
+    result: dict[str, object] = field(
+        default_factory=dict, repr=False
+    )  # its part of its results file
+    submitted: dict[str, list[Any]] | None = field(
+        default=None, repr=False
+    )  # its rows in a submission
     fitted_on: str = ""  # for a reference, which the report ran itself
     label: str = ""  # of its entry
     answers: Answers | None = field(default=None, repr=False)

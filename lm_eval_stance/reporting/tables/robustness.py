@@ -20,7 +20,7 @@ def language_table(report: Report, board: Board) -> TextTable:
     rows = []
     for run in board.runs:
         scores = {
-            code: ScoreInterval.around(value, None if isinstance(error, str) else error)
+            code: ScoreInterval.around(value, error)
             for code, (value, error) in run.by_language.items()
         }
         if not scores and (dataset := DATASETS.get(run.dataset)) and "en" not in dataset.languages:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from lm_eval_stance.backends.arguments import HF_NAMES
 from lm_eval_stance.backends.spec import ModelSpec
@@ -11,13 +10,12 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.prediction import Predictor
-from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, post_hashes
-from lm_eval_stance.datasets.dataset import Dataset
+from lm_eval_stance.core.seen import NONE_SEEN, post_hashes
 from lm_eval_stance.estimation.sheets.codings import Codings
 from lm_eval_stance.labelling.request import DEFAULT_SCHEME, Request
 from lm_eval_stance.labelling.votes import refusal
-from lm_eval_stance.learning.cross_fitted import FOLDS, CrossFitted, fold_of
 from lm_eval_stance.predictors import baselines
+from lm_eval_stance.predictors.cross_fitted import FOLDS, CrossFitted, fold_of
 from lm_eval_stance.predictors.kinds import is_encoder, kind_of
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.tables.table import Columns
@@ -67,47 +65,14 @@ class SheetLearning:
     def load(self, spec: ModelSpec, method: Method, checkpoints: Path) -> Predictor:
         others = [[r for r in self.rows if fold_of(r.text) != fold] for fold in range(FOLDS)]
         if kind_of(spec).SCHEME != baselines.SCHEME:
-            return self._finetuned(spec, method, others, checkpoints)
+            from stance_finetune.folds import train_folds  # which needs torch
+
+            predictor, self._learner = train_folds(spec, method, self.rows, others, checkpoints)
+            return predictor
         make, self._learner = baselines.load(spec), spec.name.lower()
         fitted = [make(replace(method, training_rows=rows)) for rows in others]
         return CrossFitted(fitted.__getitem__, NONE_SEEN)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, object]:
         posts = sorted(post_hashes(row.text for row in self.rows))
         return {"rows": len(self.rows), "folds": FOLDS, "learner": self._learner, "posts": posts}
-
-    def _finetuned(
-        self, spec: ModelSpec, method: Method, others: Sequence[Sequence[Row]], checkpoints: Path
-    ) -> Predictor:
-        from stance_finetune import few_rows  # which needs torch
-        from stance_finetune.learner import Learner, Setup
-        from stance_finetune.recipe import load_recipe
-
-        recipe = load_recipe("default", for_encoder=is_encoder(spec))
-        setup = Setup(
-            spec, recipe, wording=method.wording, gradient_checkpointing=spec.is_quantized
-        )
-        learner, weights = Learner(setup), []
-        predictor = learner.student.predictor(method)
-        usable = {row for row in self.rows if not predictor.cannot_read(row.post)}
-        if 2 * len(usable) < len(self.rows):
-            raise StanceError(
-                f"{spec.name} cannot read most of the checked posts. Give a multilingual --model."
-            )
-        sheet = Dataset.of_rows("the sheet", self.rows, method.words, method.target_field)
-        head = few_rows.takes_head(learner, len(usable))
-        for fold, rows in enumerate(others, 1):
-            drawn, title = [(sheet, r) for r in rows if r in usable], f"Fold {fold} of {FOLDS}"
-            trained = few_rows.fit(learner, drawn, checkpoints / f"fold-{fold}", title, head=head)
-            self._learner = trained.learner
-            weights.append(learner.weights())
-
-        def of_fold(fold: int) -> Predictor:
-            learner.set_weights(weights[fold])
-            return predictor
-
-        # The new adapter is no file, so the model is known by the one that it started from.
-        start = [learner.started_from] if learner.started_from else []
-        predictor.identity = replace(predictor.identity, adapters=start)
-        of_base = UNKNOWN_SEEN if predictor.identity.training_data == "unknown" else NONE_SEEN
-        return CrossFitted(of_fold, learner.inherited_posts | of_base)
