@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test tasks benchmark
+.PHONY: setup demo test tasks benchmark check-device
 
 setup: $(INSTALLED)
 
@@ -21,6 +21,9 @@ test: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+check-device: $(INSTALLED)
+	$(BIN)/python -m tests.check_device
 
 tasks: $(INSTALLED)
 	$(BIN)/python tasks/generate.py

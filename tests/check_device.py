@@ -114,7 +114,34 @@ def encoders(device: str) -> str:
     ):
         model = tiny_models.save_classifier(kind, labels, kind)
         found += [labelled(each, model=model, model_args=FLOAT32) for each in (device, "cpu")]
-    return close(found[::2], found[1::2])
+    model = tiny_models.save_classifier("calm", tiny_models.NLI_2, initializer_range=0.1)
+    narrow = labelled(device, model=model, model_args={"dtype": "fastest"})
+    in_fewer_bits = close(narrow, labelled("cpu", model=model), most=0.02)
+    return f"{close(found[::2], found[1::2])} in float32, and {in_fewer_bits} in fewer bits"
+
+
+def lack_of_memory(device: str) -> str:
+    """A batch that does not fit is halved, and the answers stay."""
+    if not device.startswith("cuda"):
+        return "skipped: only CUDA's memory can be capped"
+    wide = {"intermediate_size": 16_384, "initializer_range": 0.02}
+    nli = tiny_models.save_classifier("nli", tiny_models.NLI_2, **wide)
+    asked = [
+        predictor(nli, device, "nli"),
+        predictor(tiny_models.save("llama", "llama", **wide), device, "task_only_ll"),
+    ]
+    roomy = [probabilities(each.predict(POSTS)) for each in asked]
+    torch.cuda.empty_cache()
+    before = torch.cuda.memory_stats()["num_ooms"]
+    room = torch.cuda.memory_reserved() + 2**28
+    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
+    try:
+        cramped = [probabilities(each.predict(POSTS)) for each in asked]
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    times = torch.cuda.memory_stats()["num_ooms"] - before
+    assert times, "the memory never ran out"
+    return f"out of memory {times} times, and {close(cramped, roomy)}"
 
 
 def training(device: str) -> str:
@@ -194,12 +221,13 @@ def speeds(device: str) -> str:
     nli = tiny_models.save_classifier("large", tiny_models.NLI_2, **DEBERTA_LARGE, **_CALM)
     llama = tiny_models.save("llama", "small", **SMOLLM_135M, **_CALM)
     lines = []
-    for name, model, scheme, rows in (
-        ("the default labeller's shape", nli, "nli", 16 * scale),
-        ("SmolLM2-135M's shape, fsp", llama, "fsp", 8 * scale),
-        ("SmolLM2-135M's shape, cot", llama, "cot", 8 * scale),
+    for name, model, scheme, rows, args in (
+        ("the default labeller's shape", nli, "nli", 16 * scale, FLOAT32),
+        ("the default labeller's shape", nli, "nli", 16 * scale, {"dtype": "fastest"}),
+        ("SmolLM2-135M's shape, fsp", llama, "fsp", 8 * scale, {}),
+        ("SmolLM2-135M's shape, cot", llama, "cot", 8 * scale, {}),
     ):
-        asked = predictor(model, device, scheme)
+        asked = predictor(model, device, scheme, **args)
         posts = [
             type(post)(f"{post.text} {at}", post.target)
             for at, post in enumerate((POSTS * scale)[:rows])
@@ -215,6 +243,7 @@ def speeds(device: str) -> str:
 _CALM = {"initializer_range": 0.02}
 CHECKS: Sequence[Callable[[str], str]] = (
     encoders,
+    lack_of_memory,
     sixteen_bits,
     language_models,
     harness,

@@ -152,7 +152,7 @@ def test_an_edited_label_is_refused_and_a_resaved_file_is_not(stance, name):
 
 
 def test_a_job_that_named_no_model_resumes_with_the_default_of_its_day(stance, monkeypatch):
-    monkeypatch.setattr("lm_eval_stance.labelling.output._FIRST_DEFAULT", "model")
+    monkeypatch.setattr("lm_eval_stance.labelling.progress._VERSION_1_DEFAULT", "model")
     with closing(sqlite3.connect("unfinished.csv.progress")) as database, database:
         database.execute("UPDATE facts SET value = replace(value, 'analyze_ll', 'analyze')")
     done = stance("label posts.csv --target-column topic --output unfinished.csv")

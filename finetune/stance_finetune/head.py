@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from lm_eval_stance.backends.encoder.packing import outputs_of
 from stance_finetune.lora import last_layer
 from stance_finetune.students.encoder import EncoderExample, EncoderStudent
 
@@ -35,8 +36,9 @@ def _read(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """What goes into the layer and comes out of the model, for each text."""
     texts = [text for each in examples for text in each.texts]
-    features = torch.empty(len(texts), layer.in_features)
-    logits = torch.empty(len(texts), layer.out_features)
+    outputs = sum(map(outputs_of, texts))
+    features = torch.empty(outputs, layer.in_features)
+    logits = torch.empty(outputs, layer.out_features)
     went_in: list[torch.Tensor] = []
     with layer.register_forward_hook(lambda _, inputs, __: went_in.append(inputs[0])):
         for batch, found in student.encoder.logits(texts):

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +82,8 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
     workspace = Workspace(output, settings | circumstances, overwrite=overwrite)
     with workspace.claimed() if is_main else nullcontext():
         state.wait_for_everyone()
+        if not workspace.one_pass:
+            setup = replace(setup, model=replace(setup.model, unless_given={"one_pass": False}))
         learner = Learner(setup)
         _check_language(learner, pool)
         try:

@@ -51,6 +51,7 @@ def record_of(
         chat_template_hash=student.chat_template_hash,
         label_map=learner.setup.model.label_map,
         precision=learner.precision,
+        one_pass=student.identity.one_pass,
         scheme=student.scheme,
         words=words,
         target_field=target_field,

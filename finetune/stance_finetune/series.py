@@ -1,6 +1,5 @@
 """Several adapters, one for each held-out dataset or seed, scored beside the untrained model."""
 
-import gc
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +14,7 @@ from lm_eval_stance.backends.adapters.training_record import (
     parse_record,
 )
 from lm_eval_stance.backends.checkpoint import lacks_head
-from lm_eval_stance.backends.processes import launched
+from lm_eval_stance.backends.processes import free_memory, launched
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.records import TASK_VERSION
@@ -64,7 +63,7 @@ def run_series(
         print(f"Run {number} of {len(runs)}, into {run.folder}: {state}", file=sys.stderr)
         if run.folder in pending:
             finetune(run.job, run.folder, overwrite=overwrite)
-            gc.collect()
+            free_memory()
         model = replace(job.setup.model, adapter=str(run.folder))
         for name, score in _scores(sweep, model, run.scored_on).items():
             tuned[name][run.job.setup.seed] = score

@@ -28,6 +28,10 @@ class Workspace:
         self._run = next(same, self.folder / f"run-{content_hash(settings)[:12]}")
         self.checkpoints = self._run / "checkpoints"
         self.staged = self._run / "adapter"
+        stored = self._run / _SETTINGS_FILE
+        is_begun = any(self.checkpoints.glob("*")) and stored.exists()
+        # Before release 0.8, an NLI model learnt from a post's hypotheses one at a time.
+        self.one_pass = not is_begun or bool(json.loads(stored.read_bytes()).get("one_pass"))
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -93,4 +97,7 @@ class Workspace:
             )
         self._run.mkdir(exist_ok=True)
         with replacing(self._run / _SETTINGS_FILE) as staged:
-            staged.write_text(json.dumps(self._settings, indent=2), encoding="utf-8")
+            staged.write_text(
+                json.dumps({**self._settings, "one_pass": self.one_pass}, indent=2),
+                encoding="utf-8",
+            )

@@ -7,6 +7,8 @@ from typing import Any
 from lm_eval_stance.core.errors import StanceError
 
 HF_NAMES = ("hf", "hf-auto", "huggingface")
+SELF_BATCHING = ("vllm", "sglang")  # which take "auto" for a batch size
+TUNED_ATTENTIONS = ("sdpa", "eager")  # which take any mask, as our own decoding needs
 QUANTIZATIONS = ("4bit", "8bit")
 NAMING_ARGS = ("pretrained", "model", "peft", "lora_local_path")
 

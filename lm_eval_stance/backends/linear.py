@@ -14,9 +14,11 @@ import torch
 # A layer that keeps getting few rows is writing tokens, and spends most of its time rearranging
 # its weights. A rearranged copy then soon pays for itself.
 _FEW_ROWS, _CALLS_BEFORE_PACKING = 128, 12
+_USUAL_ROWS = 512
 
 
 def has_onednn() -> bool:
+    """Whether linear layers can run through oneDNN here."""
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     return is_x86 and _computes_as_expected()
 
@@ -89,3 +91,36 @@ def through_onednn(model: Any) -> Iterator[None]:
     finally:
         for layer in layers:
             del layer.forward
+
+
+class Int8Weights:
+    """A weight matrix in 8 bits, with a scale for each output."""
+
+    def __init__(self, weight: torch.Tensor, largest: int) -> None:
+        self._scales = weight.abs().amax(1).clamp(min=1e-12) / largest
+        whole = (weight / self._scales[:, None]).round().to(torch.int8)
+        self._packed = torch.ops.onednn.qlinear_prepack(whole, [_USUAL_ROWS, weight.shape[1]])
+        self._zeros = torch.zeros(len(weight), dtype=torch.long, device="cpu")
+
+    def times(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Its product with rows of bytes, in which 128 stands for 0."""
+        weights = self._packed, self._scales, self._zeros
+        product: torch.Tensor = torch.ops.onednn.qlinear_pointwise(
+            inputs, 1.0, 128, *weights, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return product
+
+
+@cache
+def largest_int8_weight() -> int | None:
+    """How large an 8-bit weight may be for products to be exact, or None if there are none.
+
+    Without VNNI instructions, x86 sums two products in 16 bits, which full-sized weights overflow.
+    """
+    inputs = torch.full((64, 64), 255, dtype=torch.uint8, device="cpu")
+    for largest in (127, 64) if has_onednn() else ():
+        with suppress(AttributeError, RuntimeError, TypeError):
+            product = Int8Weights(torch.ones(64, 64, device="cpu"), largest).times(inputs)
+            if (product - 127 * 64).abs().max() < 1:
+                return largest
+    return None

@@ -1,6 +1,8 @@
 """This process's place among those that `accelerate launch` started, if it did."""
 
+import gc
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -71,7 +73,17 @@ def confine_to(device: str | None) -> str | None:
     return "cuda"
 
 
+def free_memory() -> None:
+    """Gives back the memory of models that are no longer in use, which torch would hold on to."""
+    gc.collect()
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.empty_cache()
+    elif torch and torch.backends.mps.is_available():
+        torch.mps.empty_cache()
+
+
 def check_device(device: str | None) -> None:
+    """Refuses a device that this machine lacks."""
     import torch
 
     with explained(f"There is no device {device} here"):

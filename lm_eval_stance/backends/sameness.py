@@ -57,6 +57,7 @@ def distinguishing(identity: ModelIdentity) -> dict[str, object]:
     template = (identity.chat_template_hash or "")[:7] or "on" * identity.apply_chat_template
     return args | {
         "dtype": str(identity.dtype or args.get("dtype", "")).removeprefix("torch."),
+        "one_pass": identity.one_pass or "",
         "backend": identity.backend,
         "revision": "" if args.get("revision") == "main" else args.get("revision"),
         "commit": (identity.revision or "")[:7],

@@ -25,11 +25,18 @@ class ModelSpec:
     device: str | None = None
     label_map: str = ""  # what a classifier's labels mean
     server: str | None = field(default=None, repr=False)  # an OpenAI-compatible base URL
+    # An encoder's arguments that we chose, which give way to the user's and do not name the model.
+    unless_given: Mapping[str, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         protect({**self.args, "server": self.server})
         if self.is_quantized and (self.server or self.backend not in HF_NAMES):
             raise StanceError("--quantize is for a model that the hf backend loads.")
+        if self.args.get("tp_plan"):
+            raise StanceError(
+                "Stance tasks cannot run under tp_plan, whose processes must all do the same work. "
+                "Use parallelize=True, or vllm with tensor_parallel_size."
+            )
         if self.server:
             self._settle_server(self.server)
         if not re.fullmatch(r"auto|[1-9]\d*", self.batch_size):

@@ -63,3 +63,6 @@ class Texts(NamedTuple):
     firsts: Sequence[str]
     seconds: Sequence[str] | None
     cut: str = "only_first"  # which text of a pair is shortened if they do not fit
+    of_posts: Sequence[
+        int
+    ] = ()  # how many pairs each post has, if its pairs share their first text

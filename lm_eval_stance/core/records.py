@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from lm_eval_stance.core.secrets import without_secrets
 
-TASK_VERSION = 6  # rises with any change that can move a score
+TASK_VERSION = 7  # rises with any change that can move a score
 
 TrainingData = Literal["known", "unknown"]
 AnswerProtocol = Literal["fair", "paper"]  # the paper gives 50 tokens, and asks only once
@@ -36,6 +36,7 @@ class ModelIdentity:
     chat_template_date: str | None = None  # that a template which tells the date is given
     adapters: list[AdapterIdentity] = field(default_factory=list)
     training_data: TrainingData = "known"  # unknown if it was trained on stance by someone else
+    one_pass: bool = False  # an NLI model reads a post once, with all its hypotheses
 
     def __post_init__(self) -> None:
         self.server = without_secrets(self.server)

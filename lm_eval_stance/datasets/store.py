@@ -87,7 +87,10 @@ def _file_status(file: SourceFile, path: Path) -> Status:
 
 def _get(url: str) -> bytes:
     import httpx2
+    from huggingface_hub import is_offline_mode
 
+    if is_offline_mode():
+        raise OSError("HF_HUB_OFFLINE is set")
     print(f"Downloading {url}", file=sys.stderr)
     try:
         response = httpx2.get(url, timeout=_TIMEOUT_SECONDS, follow_redirects=True)

@@ -2,13 +2,13 @@
 
 import inspect
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from functools import wraps
 from importlib.metadata import version
 from typing import Any
 
-from lm_eval_stance.backends.arguments import HF_NAMES, UNCHOSEN_BATCH_SIZE
+from lm_eval_stance.backends.arguments import HF_NAMES, SELF_BATCHING, UNCHOSEN_BATCH_SIZE
 from lm_eval_stance.backends.checkpoint import check_is_generative, read_config
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import print_uncaught_plainly, secrets_hidden
@@ -32,19 +32,18 @@ def wrap_command_line(module: Any) -> None:
                 setattr(config, name, _PrintedWithoutSecrets(value))
         # An option's value is text, so the number 1 is the default unless a file gave it.
         in_file = config.config and "batch_size" in config.load_yaml_config(config.config)
+        tasks = config.tasks.split(",") if isinstance(config.tasks, str) else config.tasks
+        all_ours = all(map(_is_ours, tasks))
         if config.batch_size == 1 and not in_file:
-            config.batch_size = _default_batch_size(config.model, config.tasks)
+            # Other tasks keep lm-eval's default. Our `hf` then still batches the stance requests.
+            is_batched = all_ours and config.model in (*HF_NAMES, *SELF_BATCHING)
+            config.batch_size = "auto" if is_batched else UNCHOSEN_BATCH_SIZE
+        if all_ours and config.model in HF_NAMES and config.device == type(config).device:
+            config.device = None  # for any GPU, where lm-eval's default finds only NVIDIA's
         print_uncaught_plainly()
         return result
 
     module.EvaluatorConfig._configure = configured
-
-
-def _default_batch_size(model: str, tasks: str | Sequence[object]) -> int | str:
-    """Other tasks keep lm-eval's default. Our `hf` then still batches the stance requests."""
-    names = tasks.split(",") if isinstance(tasks, str) else tasks
-    is_batched = model in (*HF_NAMES, "vllm") and all(map(_is_ours, names))
-    return "auto" if is_batched else UNCHOSEN_BATCH_SIZE
 
 
 def _is_ours(task: object) -> bool:

@@ -74,7 +74,7 @@ class Job:
             if not afresh:
                 progress.check(settings)
             checkpoints = checkpoints_folder(place) / content_hash(settings)[:12]
-            predictors = self.request.load(saved, checkpoints, make)
+            predictors = self.request.load(saved, checkpoints, make, progress.begun_as(settings))
             identity = predictors[0].identity
             settings |= revealed(identity)
             if not afresh:

@@ -76,6 +76,14 @@ class Progress:
                 "back to resume it, or pass --overwrite to start again."
             )
 
+    def begun_as(self, settings: Mapping[str, object]) -> dict[str, object]:
+        """How an encoder ran when the job with these settings began, if it has begun."""
+        for stored, about in self._run("SELECT settings, about FROM jobs WHERE about != 'null'"):
+            if not _changes(json.loads(stored), settings):
+                identity = json.loads(about)[0]
+                return {"dtype": identity["dtype"], "one_pass": identity.get("one_pass", False)}
+        return {}
+
     def job(self, settings: Mapping[str, object], about: object = None) -> int:
         """The one with these settings. If it is new, it is added with its model's records."""
         for job, stored in self._run("SELECT id, settings FROM jobs"):

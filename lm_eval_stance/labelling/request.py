@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from lm_eval_stance.backends.adapters.files import stored_record
+from lm_eval_stance.backends.adapters.files import stored_record, trained_in_one_pass
 from lm_eval_stance.backends.arguments import HF_NAMES, as_text_pairs, parse_pairs, quantizing
 from lm_eval_stance.backends.checkpoint import lacks_head
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
@@ -24,7 +24,7 @@ from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.evaluation.study import Study, study_and_wording
 from lm_eval_stance.labelling.codebook import read_codebook
 from lm_eval_stance.predictors import baselines, classifier, nli
-from lm_eval_stance.predictors.defaults import completed
+from lm_eval_stance.predictors.defaults import completed, is_default
 from lm_eval_stance.predictors.kinds import Factory, kind_of, unprompted_schemes
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.prompts.budgets import chosen_tokens
@@ -155,12 +155,22 @@ class Request:
         return [replace(method, scheme=name) for name in schemes]
 
     def load(
-        self, saved: SavedReplies, checkpoints: Path, make: Factory | None = None
+        self,
+        saved: SavedReplies,
+        checkpoints: Path,
+        make: Factory | None,
+        begun_as: Mapping[str, object],
     ) -> list[Predictor]:
+        """The predictors that vote. `begun_as` has the arguments that a resumed encoder keeps."""
+        # Only the default model's labels are known to hold in fewer bits.
+        is_measured = is_default(self.spec) and trained_in_one_pass(self.spec) and not self.learning
+        spec = replace(
+            self.spec, unless_given=begun_as or ({"dtype": "fastest"} if is_measured else {})
+        )
         if self.learning:
-            return [self.learning.load(self.spec, self.methods[0], checkpoints)]
+            return [self.learning.load(spec, self.methods[0], checkpoints)]
         methods = [replace(method, saved_replies=saved) for method in self.methods]
-        predictors = list(map(make or kind_of(self.spec).load(self.spec), methods))
+        predictors = list(map(make or kind_of(spec).load(spec), methods))
         for adapter in predictors[0].identity.adapters:
             if adapter.mismatch:
                 raise StanceError(adapter.mismatch)

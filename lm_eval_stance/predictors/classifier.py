@@ -22,7 +22,7 @@ from lm_eval_stance.prompts.text import tidy
 from lm_eval_stance.tables.label_reader import LabelReader
 
 if TYPE_CHECKING:
-    from lm_eval_stance.backends.encoder.model import Encoder
+    from lm_eval_stance.backends.encoder.model import Encoder, Scored
 
 SCHEME = "classifier"
 _INPUTS = ("text+target", "target+text", "text", "thread+target")
@@ -80,9 +80,8 @@ class Classifier(EncoderPredictor):
             return Texts(targets, texts, "only_second")
         return Texts(texts, None if self._inputs == "text" else targets)
 
-    def _judge(self, posts: Sequence[Post]) -> list[Prediction]:
-        firsts, seconds, _ = texts = self.texts(posts)
-        scored = self._encoder.score(texts, quiet=self._method.in_chunks)
+    def _judge(self, posts: Sequence[Post], scored: Sequence["Scored"]) -> list[Prediction]:
+        firsts, seconds, *_ = self.texts(posts)
         predictions = []
         for at, (logits, shortened) in enumerate(scored):
             by_label = log_softmax(self._encoder.labels, logits)

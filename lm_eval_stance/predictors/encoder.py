@@ -12,9 +12,11 @@ from lm_eval_stance.core.prediction import TOO_LONG, Prediction
 from lm_eval_stance.predictors.method import Method
 
 if TYPE_CHECKING:
-    from lm_eval_stance.backends.encoder.model import Encoder
+    from lm_eval_stance.backends.encoder.model import Encoder, Scored
 
 NOT_ENGLISH = "not English"
+# Fewer bits seldom move the gap between two stances' probabilities by this much.
+_CLOSE_CALL = 0.02
 
 
 class EncoderPredictor(ABC):
@@ -28,8 +30,14 @@ class EncoderPredictor(ABC):
 
     def predict(self, posts: Sequence[Post]) -> list[Prediction]:
         asked = list(filter(self.fits, dict.fromkeys(posts)))
-        found = dict(zip(asked, self._judge(asked), strict=True))
+        found = self._predicted(asked)
+        if self._encoder.is_narrow:
+            found |= self._predicted([p for p in asked if _is_close(found[p])], exact=True)
         return [found.get(post, Prediction(None, TOO_LONG)) for post in posts]
+
+    def _predicted(self, posts: Sequence[Post], *, exact: bool = False) -> dict[Post, Prediction]:
+        scored = self._encoder.score(self.texts(posts), quiet=self._method.in_chunks, exact=exact)
+        return dict(zip(posts, self._judge(posts, scored), strict=True))
 
     def fits(self, post: Post) -> bool:
         return self._leaves_room(self._fixed_text(post))
@@ -46,11 +54,16 @@ class EncoderPredictor(ABC):
         """What the model reads, in scoring and in training."""
 
     @abstractmethod
-    def _judge(self, posts: Sequence[Post]) -> list[Prediction]: ...
+    def _judge(self, posts: Sequence[Post], scored: Sequence["Scored"]) -> list[Prediction]: ...
 
     @abstractmethod
     def _fixed_text(self, post: Post) -> str:
         """The longest text that is read with the post, and is never shortened."""
+
+
+def _is_close(prediction: Prediction) -> bool:
+    *_, second, first = 0.0, 0.0, *sorted((prediction.probabilities or {}).values())
+    return first - second < _CLOSE_CALL
 
 
 def log_sum(logs: Sequence[float]) -> float:

@@ -21,7 +21,7 @@ from lm_eval_stance.prompts.text import tidy
 from lm_eval_stance.prompts.wording import Wording
 
 if TYPE_CHECKING:
-    from lm_eval_stance.backends.encoder.model import Encoder
+    from lm_eval_stance.backends.encoder.model import Encoder, Scored
 
 SCHEME = "nli"
 
@@ -41,7 +41,7 @@ def recognises(spec: ModelSpec) -> bool:
 def load(spec: ModelSpec) -> Factory:
     from lm_eval_stance.backends.encoder.model import Encoder
 
-    return partial(NliPredictor, Encoder(spec))
+    return partial(NliPredictor, Encoder(spec, pairs=True))
 
 
 def entailment_label(labels: Sequence[str]) -> str:
@@ -113,14 +113,14 @@ class NliPredictor(EncoderPredictor):
         return Texts(
             [premise for premise, hypotheses in asked for _ in hypotheses],
             [each for _, hypotheses in asked for each in hypotheses.values()],
+            of_posts=[len(hypotheses) for _, hypotheses in asked],
         )
 
-    def _judge(self, posts: Sequence[Post]) -> list[Prediction]:
-        scored = iter(self._encoder.score(self.texts(posts), quiet=self._method.in_chunks))
-        predictions = []
+    def _judge(self, posts: Sequence[Post], scored: Sequence["Scored"]) -> list[Prediction]:
+        remaining, predictions = iter(scored), []
         for post in posts:
             premise, hypotheses = texts_for(post, self._method)
-            own, log_odds, steps = list(islice(scored, len(hypotheses))), {}, []
+            own, log_odds, steps = list(islice(remaining, len(hypotheses))), {}, []
             for (name, hypothesis), (logits, _) in zip(hypotheses.items(), own, strict=True):
                 by_label = log_softmax(self._encoder.labels, logits)
                 steps.append(Step(name, f"{premise}\n{hypothesis}", log_likelihoods=by_label))

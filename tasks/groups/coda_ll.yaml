@@ -8,4 +8,4 @@ aggregate_metric_list:
 - {metric: f_avg, weight_by_size: false}
 - {metric: acc, weight_by_size: false}
 - {metric: valid_rate, weight_by_size: false}
-metadata: {version: 6}
+metadata: {version: 7}

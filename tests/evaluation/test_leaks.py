@@ -211,7 +211,7 @@ def test_a_record_that_cannot_be_read_is_refused(text, message, tiny_llama, adap
 def test_a_version_1_record_still_opens_and_knows_its_posts():
     text = Path(__file__).parents[1].joinpath("stored/training_record_v1.json").read_text()
     record = parse_record(text, "stored")
-    assert json.loads(record.model_dump_json(exclude_unset=True)) == json.loads(text)
+    assert json.loads(record.model_dump_json(include=set(json.loads(text)))) == json.loads(text)
     assert "A  stored POST https://t.co/x" in record.seen and "Another post" not in record.seen
 
 

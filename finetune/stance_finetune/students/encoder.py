@@ -13,7 +13,8 @@ from typing import Any
 import torch
 from torch.nn.functional import logsigmoid
 
-from lm_eval_stance.backends.encoder.model import Encoder, Tokens
+from lm_eval_stance.backends.encoder.model import Encoder
+from lm_eval_stance.backends.encoder.packing import Tokens, outputs_of
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Row
@@ -33,7 +34,9 @@ _NEVER = -1e4  # a log-probability. Infinity would make the gradient NaN.
 @dataclass(frozen=True, slots=True)
 class EncoderExample:
     texts: list[Tokens]
-    places: list[int]  # among those, of the agree, disagree and topic hypotheses; or just [0]
+    places: list[
+        int
+    ]  # among their outputs, of the agree, disagree and topic hypotheses; or just [0]
     target: Sequence[float]  # each stance's probability
     offers_neutral: bool
 
@@ -54,7 +57,7 @@ class EncoderStudent(ABC):
         if recipe.base_dropout:  # which the fast path has none of
             spec = spec.with_defaults(fast_path=False)
         torch.manual_seed(seed)
-        self.encoder = Encoder(spec, adapt)
+        self.encoder = Encoder(spec, adapt, pairs=self.scheme == nli.SCHEME)
         self.wording, self.model = wording, self.encoder.model
         self.identity, self.seen = self.encoder.identity, self.encoder.seen
         self._smoothing, self._stances = recipe.label_smoothing, set(STANCES)
@@ -78,7 +81,7 @@ class EncoderStudent(ABC):
         remaining, examples = (tokens for tokens, _ in texts), []
         for row in rows:
             places = self._places(method, row)
-            own = list(islice(remaining, len(set(places))))
+            own = list(islice(remaining, 1 if self.encoder.one_pass else len(set(places))))
             target = row.probabilities or self._smoothed(row.label, method)
             examples.append(EncoderExample(own, places, target, method.words.offers_neutral))
         return examples
@@ -94,7 +97,8 @@ class EncoderStudent(ABC):
         return {**self.targets(examples), **self.encoder.padded(texts)}
 
     def targets(self, examples: Sequence[EncoderExample]) -> Batch:
-        starts = torch.tensor([0, *accumulate(len(each.texts) for each in examples)][:-1])
+        outputs = (sum(map(outputs_of, each.texts)) for each in examples)
+        starts = torch.tensor([0, *accumulate(outputs)][:-1])
         return {
             "labels": torch.tensor([each.target for each in examples]),
             "places": torch.tensor([each.places for each in examples]) + starts[:, None],

@@ -23,7 +23,13 @@ _INHERITED_ARGS = ("revision", "subfolder", "enable_thinking", "inputs")
 
 
 def stored_record(adapter: str) -> TrainingRecord | None:
+    """The training record of an adapter in a folder or on the Hub, if it has one."""
     return record_of(adapter, adapter, _config(adapter).get("auto_mapping"))
+
+
+def trained_in_one_pass(spec: ModelSpec) -> bool:
+    """Whether an NLI model may read a post once. An adapter reads as it did in training."""
+    return not spec.adapter or bool((record := stored_record(spec.adapter)) and record.one_pass)
 
 
 def record_of(

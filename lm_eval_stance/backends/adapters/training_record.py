@@ -11,7 +11,7 @@ from lm_eval_stance.core.settings_files import validated
 from lm_eval_stance.datasets.catalog import DATASETS
 
 RECORD_FILE = "stance_training.json"
-RECORD_VERSION: Final = 3
+RECORD_VERSION: Final = 4
 CONFIG_KEY = "stance_training"  # of the copy in an adapter's config
 
 # A few values from each of some tensors, by name: enough to know a model in any dtype.
@@ -32,7 +32,7 @@ class Check(BaseModel):
 class TrainingRecord(BaseModel):
     """How an adapter was trained, and on which posts."""
 
-    format_version: Literal[1, 2, 3]
+    format_version: Literal[1, 2, 3, 4]
     versions: dict[str, str]
     base_model: str
     base_revision: str | None  # None for a model that did not come from the Hub
@@ -66,6 +66,7 @@ class TrainingRecord(BaseModel):
     target_field: str | None = None
     hypotheses_hash: str | None = None
     label_map: str = ""  # of a base model that is a classifier
+    one_pass: bool = False  # from version 4: it learnt from posts packed with their hypotheses
 
     @property
     def trained_on(self) -> list[str]:
@@ -92,5 +93,4 @@ def parse_record(text: str | bytes, source: object) -> TrainingRecord:
         # It hashed posts in another way, and does not say what a file's labeller had seen.
         complete = record.data_hashes.keys() <= DATASETS.keys()
         record.inherited_posts = SeenPosts(version_1_hashes=record.seen.hashes, complete=complete)
-        record.trained_posts, record.validation_posts = [], []
     return record

@@ -4,16 +4,20 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
 import torch
+from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
 from tqdm import tqdm
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, logging
 
 from lm_eval_stance.backends import linear
 from lm_eval_stance.backends.adapters import loaded as adapters
+from lm_eval_stance.backends.adapters.files import trained_in_one_pass
 from lm_eval_stance.backends.checkpoint import class_labels, lacks_head
-from lm_eval_stance.backends.encoder import deberta
+from lm_eval_stance.backends.encoder import deberta, fewer_bits, packing
+from lm_eval_stance.backends.encoder.packing import Tokens
 from lm_eval_stance.backends.lm import traits
 from lm_eval_stance.backends.processes import default_device
 from lm_eval_stance.backends.sameness import INCIDENTAL_ARGS
@@ -25,13 +29,11 @@ from lm_eval_stance.core.records import ModelIdentity
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.prompts.text import defuser
 
-_ARGS = {"dtype", "max_length", "tokenizer", "fast_path", "inputs", *INCIDENTAL_ARGS}
+_ARGS = {"dtype", "max_length", "tokenizer", "fast_path", "inputs", "one_pass", *INCIDENTAL_ARGS}
 # A CPU is fastest while the activations stay in its cache.
-_CPU_TOKENS, _GPU_TOKENS = 384, 16_384
+_CPU_TOKENS, _GPU_TOKENS = 384, 32_768
 _LONGEST_WINDOW = 8192
 _HEAD = re.compile("classifier|pooler|^head")
-
-Tokens = dict[str, list[int]]  # of one text or pair, as a tokenizer names them
 
 
 class Scored(NamedTuple):
@@ -43,22 +45,31 @@ class Encoder:
     """A loaded model that gives scores for whole texts.
 
     For training, `adapt` gives the model an adapter that learns. It is told of new modules.
+    `pairs` says that it will be given a post with several hypotheses.
     """
 
     def __init__(
-        self, spec: ModelSpec, adapt: Callable[[Any, list[str]], Any] | None = None
+        self,
+        spec: ModelSpec,
+        adapt: Callable[[Any, list[str]], Any] | None = None,
+        *,
+        pairs: bool = False,
     ) -> None:
-        args, options = spec.args, spec.hub_options
+        args, options = {**spec.unless_given, **spec.args}, spec.hub_options
         if unknown := sorted(args.keys() - _ARGS - options.keys()):
             raise StanceError(
                 f"{spec.name} classifies text, and takes no {unknown[0]} in its model arguments."
             )
         self._spec, self.device = spec, torch.device(spec.device or default_device())
+        dtype = fewer_bits.format_for(args.get("dtype", "float32"), self.device)
+        self.is_narrow = dtype in fewer_bits.FORMATS
+        if self.is_narrow and adapt:
+            raise StanceError(f"A model cannot learn in {dtype}. Drop dtype from its arguments.")
         with explained(f"Cannot load {spec.label}"):
             self.tokenizer = AutoTokenizer.from_pretrained(
                 args.get("tokenizer", spec.name), **options
             )
-            base, new_modules = self._load_base()
+            base, new_modules = self._load_base("float32" if self.is_narrow else dtype)
             model = self._with_adapter(base)
             if adapt:
                 model = adapt(model, new_modules)
@@ -72,6 +83,10 @@ class Encoder:
                 linear.use_onednn(base)
             if deberta.is_supported(base):
                 base.forward = deberta.TunedDeberta(base)
+        can_pack = pairs and isinstance(base.forward, deberta.TunedDeberta)
+        self.one_pass = can_pack and bool(args.get("one_pass", trained_in_one_pass(spec)))
+        self._narrowed = fewer_bits.narrowing(base, dtype, self.device)
+        self._most_tokens = _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS
         self._defuse = defuser(self.tokenizer.all_special_tokens)
         self.cannot_read = Vocabulary(self.tokenizer).cannot_read
         # RoBERTa's positions start at 2, and a tokenizer that knows no limit states a huge one.
@@ -82,9 +97,10 @@ class Encoder:
         found, self.seen = adapters.describe_encoder_adapters(self.model, spec.adapter)
         self.identity = ModelIdentity(
             spec.name,
-            model_args=dict(args),
+            model_args=dict(spec.args),
             revision=traits.cached_commit(spec.name, options.get("revision")),
-            dtype=str(base.dtype).removeprefix("torch."),
+            dtype=dtype if self.is_narrow else str(base.dtype).removeprefix("torch."),
+            one_pass=self.one_pass,
             adapters=found,
         )
 
@@ -93,61 +109,74 @@ class Encoder:
         return len(self.tokenizer.encode(second, verbose=False)) < self.window // 2
 
     def tokenize(self, texts: Texts) -> list[tuple[Tokens, bool]]:
-        """The texts' tokens, each with whether it was shortened."""
+        """The sequences that the model reads, each with whether it was shortened."""
         if not texts.firsts:
             return []
         sides = [list(map(self._defuse, each)) for each in (texts.firsts, texts.seconds) if each]
         encoded = self.tokenizer(*sides, truncation=texts.cut, max_length=self.window)
-        return [
-            ({name: values[at] for name, values in encoded.items()}, bool(each.overflowing))
-            for at, each in enumerate(encoded.encodings)
-        ]
+        rows = [dict(zip(encoded, row, strict=True)) for row in zip(*encoded.values(), strict=True)]
+        shortened = [bool(each.overflowing) for each in encoded.encodings]
+        if not (self.one_pass and texts.of_posts):
+            return list(zip(rows, shortened, strict=True))
+        starts = [each.sequence_ids.index(1) for each in encoded.encodings]
+        posts = starmap(slice, pairwise([0, *accumulate(texts.of_posts)]))
+        return [(packing.packed(rows[own], starts[own]), any(shortened[own])) for own in posts]
 
     def padded(self, rows: Sequence[Tokens]) -> dict[str, torch.Tensor]:
-        return dict(self.tokenizer.pad(list(rows), padding_side="right", return_tensors="pt"))
+        return packing.padded(rows, self.tokenizer.pad_token_id)
 
-    def score(self, texts: Texts, *, quiet: bool) -> list[Scored]:
+    def score(self, texts: Texts, *, quiet: bool, exact: bool = False) -> list[Scored]:
+        """The logits of each text or pair. `exact` asks a model in fewer bits for float32."""
         rows = self.tokenize(texts)
+        shortened = [cut for tokens, cut in rows for _ in range(packing.outputs_of(tokens))]
         logits: dict[int, list[float]] = {}
-        with tqdm(total=len(rows), desc="Classifying", disable=quiet) as bar:
-            for batch, found in self.logits([tokens for tokens, _ in rows]):
-                logits.update(zip(batch, found.tolist(), strict=True))
-                bar.update(len(batch))
-        return [Scored(logits[at], shortened) for at, (_, shortened) in enumerate(rows)]
+        bar = tqdm(total=len(shortened), desc="Classifying", disable=quiet or exact)
+        with bar, nullcontext() if exact else self._narrowed():
+            for places, found in self.logits([tokens for tokens, _ in rows]):
+                logits.update(zip(places, found.tolist(), strict=True))
+                bar.update(len(places))
+        return [Scored(logits[at], cut) for at, cut in enumerate(shortened)]
 
     def logits(self, rows: Sequence[Tokens]) -> Iterator[tuple[list[int], torch.Tensor]]:
-        """A batch at a time, with its rows' places."""
-        for batch in self._batches([len(row["input_ids"]) for row in rows]):
-            inputs = self.padded([rows[at] for at in batch])
+        """A batch's logits at a time, with their places among those of all the sequences."""
+        starts = [0, *accumulate(map(packing.outputs_of, rows))]
+        lengths, asked = [len(row["input_ids"]) for row in rows], self._spec.batch_size
+        # By length, to spare padding. Longest first, so that a lack of memory shows at once.
+        order, done = sorted(range(len(rows)), key=lambda at: -lengths[at]), 0
+        most_rows = len(rows) if asked == "auto" else int(asked)
+        while done < len(rows):
+            fitting = self._most_tokens // lengths[order[done]] if asked == "auto" else most_rows
+            batch = order[done : done + max(min(fitting, most_rows), 1)]
+            if (found := self._read([rows[at] for at in batch])) is None:
+                most_rows = len(batch) // 2
+                self._most_tokens = most_rows * lengths[batch[0]]
+                clear_device_cache(garbage_collection=True)
+                continue
+            done += len(batch)
+            yield [place for at in batch for place in range(starts[at], starts[at + 1])], found
+
+    def _read(self, rows: Sequence[Tokens]) -> torch.Tensor | None:
+        """A batch's logits, or None if it needs more memory than there is."""
+        inputs = {name: each.to(self.device) for name, each in self.padded(rows).items()}
+        try:
             with torch.no_grad():
-                found = self.model(**{name: each.to(self.device) for name, each in inputs.items()})
-            if not found.logits.isfinite().all():
-                raise StanceError(
-                    "The model's outputs overflowed. Pass --model-args dtype=float32."
-                )
-            yield batch, found.logits.float()
+                logits: torch.Tensor = self.model(**inputs).logits.float()
+        except RuntimeError as error:
+            if len(rows) == 1 or not should_reduce_batch_size(error):
+                raise
+            return None
+        if not logits.isfinite().all():
+            raise StanceError("The model's outputs overflowed. Pass --model-args dtype=float32.")
+        return logits
 
-    def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
-        """Groups the texts into batches by length, to spare padding.
-
-        Longest first, so that a lack of memory shows at once.
-        """
-        order, start = sorted(range(len(lengths)), key=lambda at: -lengths[at]), 0
-        tokens = _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS
-        asked = self._spec.batch_size
-        while start < len(order):
-            size = max(tokens // lengths[order[start]], 1) if asked == "auto" else int(asked)
-            yield order[start : start + size]
-            start += size
-
-    def _load_base(self) -> tuple[Any, list[str]]:
+    def _load_base(self, dtype: str) -> tuple[Any, list[str]]:
         """A plain encoder gets a head for the stances. Those new modules' names come with it."""
         spec, is_plain = self._spec, lacks_head(self._spec)
         head = {"id2label": dict(enumerate(STANCES))} if is_plain else {}
         with _load_report_hidden() if is_plain else nullcontext():
             model, report = AutoModelForSequenceClassification.from_pretrained(
                 spec.name,
-                dtype=spec.args.get("dtype", "float32"),
+                dtype=dtype,
                 output_loading_info=True,
                 **head | spec.hub_options,
             )

@@ -6,6 +6,7 @@ from typing import Any
 
 from transformers import GenerationConfig
 
+from lm_eval_stance.backends.arguments import TUNED_ATTENTIONS
 from lm_eval_stance.backends.lm.traits import base_model
 
 # A list and not a rule: a model that attends in another way (ALiBi, chunks, recurrence) would run
@@ -60,7 +61,7 @@ def tuned_model(model: Any, longest: int) -> Any | None:
         config.model_type in TUNED_MODEL_TYPES
         and type(base).__module__.startswith("transformers.models.")
         and "cache" in inspect.signature(base.forward).parameters
-        and config._attn_implementation in ("sdpa", "eager")
+        and config._attn_implementation in TUNED_ATTENTIONS
         and not getattr(config, "alibi", False)
         and not getattr(text, "use_bidirectional_attention", False)
         and not (config.model_type in _NO_WINDOW and getattr(config, "sliding_window", None))

@@ -7,7 +7,7 @@ from lm_eval.api.model import LM
 from lm_eval.api.registry import get_model
 
 from lm_eval_stance.backends.adapters.files import with_vllm_rank
-from lm_eval_stance.backends.arguments import HF_NAMES
+from lm_eval_stance.backends.arguments import HF_NAMES, SELF_BATCHING
 from lm_eval_stance.backends.lm.chat import Chat
 from lm_eval_stance.backends.processes import check_device, confine_to
 from lm_eval_stance.backends.server.address import DEFAULT_CONCURRENCY
@@ -24,7 +24,7 @@ def load_lm(spec: ModelSpec) -> LM:
 
             check_device(spec.args.get("device", device))  # lm-eval would take another in silence
             return StanceHFLM(**options | spec.model_args)
-        if spec.batch_size == "auto" and spec.backend != "vllm":
+        if spec.batch_size == "auto" and spec.backend not in SELF_BATCHING:
             options["batch_size"] = None  # the backend's own default
         if spec.backend.endswith(("-completions", "-chat")):
             options["num_concurrent"] = DEFAULT_CONCURRENCY

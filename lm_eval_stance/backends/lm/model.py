@@ -5,13 +5,13 @@ import logging
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from lm_eval.api.model import LM
 from lm_eval.utils import hash_string
 
-from lm_eval_stance.backends.arguments import NAMING_ARGS
+from lm_eval_stance.backends.arguments import NAMING_ARGS, TUNED_ATTENTIONS
 from lm_eval_stance.backends.hf.output_head import head_was_overwritten, restore_head
 from lm_eval_stance.backends.lm import traits
 from lm_eval_stance.backends.lm.cache_stamp import claim_cache
@@ -70,6 +70,8 @@ class HarnessModel:
                 "reply and follow-up. tensor_parallel_size loads it once."
             )
         check_backend(backend, chat)
+        if traits.is_our_hf(backend) and backend.fast_path:
+            _warn_of_attention(str(backend.model.config._attn_implementation))
         self.identity, self.seen = identity_of(backend, chat, spec), NONE_SEEN
         if traits.is_hf(backend) or getattr(backend, "lora_request", None):
             from lm_eval_stance.backends.adapters.loaded import (
@@ -173,6 +175,15 @@ class HarnessModel:
 def _is_not_about_max_length(record: logging.LogRecord) -> bool:
     """Drops the advice against our own setting, which lm-eval would give for every row."""
     return not str(record.msg).startswith("`max_length` in generation kwargs")
+
+
+@cache
+def _warn_of_attention(name: str) -> None:
+    if name not in TUNED_ATTENTIONS:
+        logger.warning(
+            f"With attn_implementation={name}, stance tasks run on plain `generate`, which shares "
+            "no prefix between rows. They are likely to be faster without that argument."
+        )
 
 
 def _mend_head(backend: LM, spec: ModelSpec) -> None:

@@ -1,6 +1,5 @@
 """Runs models on tasks, one result file a task, and skips what is finished."""
 
-import gc
 import json
 import sys
 import time
@@ -10,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lm_eval_stance.backends.processes import Processes
+from lm_eval_stance.backends.processes import Processes, free_memory
 from lm_eval_stance.backends.server.address import ServerError
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.backends.spec import ModelSpec
@@ -89,7 +88,7 @@ class Sweep:
             processes.wait_for_all()  # so that all have found the same
             for model in {content_hash(each.fingerprint): each for each in models}.values():
                 outcomes += list(self._run_model(model, names, processes))
-                gc.collect()  # the next model needs this one's memory
+                free_memory()  # for the next model
         return outcomes
 
     def _run_model(
