@@ -30,5 +30,6 @@ tasks: $(INSTALLED)
 
 benchmark: $(INSTALLED)
 	$(BIN)/pip install --quiet --no-binary llama-cpp-python llama-cpp-python  # built for this CPU
+	$(BIN)/pip install --quiet onnx onnxruntime openvino nncf
 	$(BIN)/python benchmarks/encoder_speed.py
 	$(BIN)/python benchmarks/speed.py

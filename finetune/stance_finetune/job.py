@@ -13,6 +13,7 @@ from lm_eval_stance.backends.adapters.training_record import Check
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import rows_hash
+from lm_eval_stance.core.records import FIRST_READING
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.datasets.dataset import Dataset
@@ -83,7 +84,8 @@ def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
     with workspace.claimed() if is_main else nullcontext():
         state.wait_for_everyone()
         if not workspace.one_pass:
-            setup = replace(setup, model=replace(setup.model, unless_given={"one_pass": False}))
+            as_begun = {"one_pass": False, "reading": FIRST_READING}
+            setup = replace(setup, model=replace(setup.model, unless_given=as_begun))
         learner = Learner(setup)
         _check_language(learner, pool)
         try:

@@ -52,6 +52,7 @@ def record_of(
         label_map=learner.setup.model.label_map,
         precision=learner.precision,
         one_pass=student.identity.one_pass,
+        reading=student.identity.reading,
         scheme=student.scheme,
         words=words,
         target_field=target_field,

@@ -12,6 +12,8 @@ from lm_eval_stance.core.errors import StanceError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from lm_eval_stance.labelling.labelled_file import LabelledFile
+
 File: TypeAlias = str | Path
 Files: TypeAlias = File | Sequence[File]
 Source: TypeAlias = "pd.DataFrame | File"
@@ -48,6 +50,26 @@ def path_of(file: File) -> Path:
 def paths_among(*sources: Any) -> list[Path]:
     """The files among some frames and files."""
     return [path_of(each) for own in sources for each in listed(own) if not is_frame(each)]
+
+
+def open_labelled(source: Source, frame_name: str = "the frame") -> "LabelledFile":
+    """What `label` made, whether a file or a frame."""
+    from lm_eval_stance.labelling.labelled_file import LabelledFile
+
+    if isinstance(source, File):
+        return LabelledFile.open(path_of(source))
+    from lm_eval_stance.tables.frames import RECORD, FrameTable
+    from lm_eval_stance.tables.side_file import upgraded
+
+    if RECORD not in source.attrs:
+        raise StanceError(
+            "The frame has no record of how it was labelled. Give what label or read_table "
+            "returned, or name its labels' column as predicted. After a merge, copy its attrs: "
+            "merged.attrs = labelled.attrs."
+        )
+    return LabelledFile(
+        FrameTable(source, frame_name), upgraded(source.attrs[RECORD], "its record")
+    )
 
 
 def split_names(given: Names | None) -> list[str]:

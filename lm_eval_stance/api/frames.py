@@ -13,12 +13,12 @@ from lm_eval_stance.estimation.sheets.sheet import Sheet
 class Estimates(pd.DataFrame):  # type: ignore[misc]
     """The tidy table of `shares` or `regress`. Printing it gives the command's whole output."""
 
-    _metadata: ClassVar[list[str]] = ["_found", "_lead"]
+    _metadata: ClassVar[list[str]] = ["_found", "_text"]
 
     @classmethod
-    def of(cls, found: Estimation, lead: str) -> Self:
+    def of(cls, found: Estimation, text: str) -> Self:
         table = cls(next(iter(found.tables.values())))
-        table._found, table._lead = found, lead
+        table._found, table._text = found, text
         return table
 
     @property
@@ -34,11 +34,22 @@ class Estimates(pd.DataFrame):  # type: ignore[misc]
         return self._found.tables["confusion"]
 
     @property
+    def quality(self) -> pd.DataFrame:
+        """Each model's scores against people's labels, overall and by group."""
+        return self._found.tables["quality"]
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """Each model's own naive and corrected estimates, if there are several."""
+        return self._found.tables["models"]
+
+    @property
     def methods(self) -> str:
         return str(self._found.methods)
 
     def summary(self) -> str:
-        return f"{self._lead}{self._found}"
+        """What the command prints."""
+        return str(self._text)
 
     __str__ = summary
 

@@ -10,6 +10,7 @@ from lm_eval_stance.api.arguments import (
     Pairs,
     Source,
     Sources,
+    open_labelled,
     path_of,
     paths_among,
     warn_of,
@@ -17,13 +18,15 @@ from lm_eval_stance.api.arguments import (
 from lm_eval_stance.api.results import Result
 from lm_eval_stance.backends.processes import confine_to
 from lm_eval_stance.core.errors import StanceError, secrets_hidden
+from lm_eval_stance.core.posts import PARENT
 from lm_eval_stance.labelling.columns import all_advice
 from lm_eval_stance.labelling.job import Job
-from lm_eval_stance.labelling.output import check_file, to_file, to_frame
+from lm_eval_stance.labelling.output import check_file, taking_up, to_file, to_frame
 from lm_eval_stance.labelling.preview import preview
 from lm_eval_stance.labelling.progress import former_default
 from lm_eval_stance.labelling.request import Request
 from lm_eval_stance.predictors.kinds import Factory
+from lm_eval_stance.tables.posts.threads import Replies
 from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.side_file import SideRecord
 from lm_eval_stance.tables.table import Columns, Table
@@ -56,6 +59,11 @@ def label(
     adapter: File | None = None,
     target_column: str | None = None,
     context_column: str | None = None,
+    id_column: str | None = None,
+    parent_column: str | None = None,
+    toward_parent: bool = False,
+    stances: Names = (),
+    extend: "Source | None" = None,
     words: str | None = None,
     target_field: str | None = None,
     sheet: str | None = None,
@@ -97,6 +105,11 @@ def label(
         adapter: A folder from `finetune`. It needs no `model`.
         target_column: The column that has each row's target, in place of `target`.
         context_column: The column with the post that each one replies to.
+        id_column: The column with each post's id, for `parent_column`.
+        parent_column: The column with the id of the post that each one replies to.
+        toward_parent: Asks whether each reply agrees with its parent, in place of `target`.
+        stances: `["agree", "disagree"]`, if no post is to be called neutral.
+        extend: What `label` gave before the posts changed. Its labels and its sheets still serve.
         words: "for/against", or "supports/denies" for a claim.
         target_field: What a prompt calls the target, such as "policy".
         sheet: The worksheet to read in a workbook.
@@ -140,13 +153,17 @@ def label(
         table = Table(path_of(posts), [text_column], sheet=sheet, encoding=encoding)
     if output and not overwrite and not request.model:
         request = replace(request, model=former_default(path_of(output)))
+    inputs = paths_among(posts, demonstrations, train, learn_from)
+    if extend is not None:
+        job = Job(table, request, open_labelled(extend))
+    else:
+        job = taking_up(table, request, path_of(output) if output and overwrite else None)
     if learn_from is not None:
         from lm_eval_stance.api.estimates import read_codings
         from lm_eval_stance.api.learning import learning_from
 
-        request = replace(request, device=confine_to(device))  # the trainer takes the first GPU
-        request = learning_from(request, table, read_codings(learn_from, label_map, coders))
-    job, inputs = Job(table, request), paths_among(posts, demonstrations, train, learn_from)
+        job.request = replace(request, device=confine_to(device))  # the trainer takes the first GPU
+        job.request = learning_from(job, read_codings(learn_from, label_map, coders))
     if not table.row_count and (output or dry_run or isinstance(posts, File)):
         raise StanceError(f"{table.name} has a header and no rows.")
     if output:
@@ -172,7 +189,7 @@ def _request(given: dict[str, Any]) -> tuple[Request, Factory | None]:
     model, targets = given["model"], given["target"]
     if isinstance(targets, list | tuple) and len(targets) == 1:
         (given["target"],) = targets
-    given["table"] = TableSettings.among(given)
+    given["table"] = _table_settings(given)
     request = Request(**{each.name: given[each.name] for each in fields(Request)})
     if isinstance(model, File | None):
         return replace(request, model=str(model) if model else None), None
@@ -188,6 +205,21 @@ def _request(given: dict[str, Any]) -> tuple[Request, Factory | None]:
     address = {"base_url": model.base_url} if is_server(model) else {}
     request = replace(request, model=spec.name, backend=spec.backend, model_args=address)
     return request, prompted.load(request.spec, model)
+
+
+def _table_settings(given: Mapping[str, Any]) -> TableSettings:
+    settings, ids = TableSettings.among(given), (given["id_column"], given["parent_column"])
+    if any(ids) and (not all(ids) or settings.context_column):
+        raise StanceError("Give --id-column and --parent-column together, or --context-column.")
+    if given["toward_parent"]:
+        if settings.targets or settings.target_column:
+            raise StanceError("--toward-parent is the target. Drop --target and --target-column.")
+        if not (any(ids) or settings.context_column):
+            raise StanceError(
+                "--toward-parent needs --id-column and --parent-column, or --context-column."
+            )
+        settings = replace(settings, target=PARENT)
+    return replace(settings, replies=Replies(*ids) if any(ids) else None)
 
 
 def _summary(record: SideRecord, output: File) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from lm_eval_stance.backends.arguments import HF_NAMES
@@ -12,32 +13,33 @@ from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.prediction import Predictor
 from lm_eval_stance.core.seen import NONE_SEEN, post_hashes
 from lm_eval_stance.estimation.sheets.codings import Codings
+from lm_eval_stance.labelling.job import Job
 from lm_eval_stance.labelling.request import DEFAULT_SCHEME, Request
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors import baselines
 from lm_eval_stance.predictors.cross_fitted import FOLDS, CrossFitted, fold_of
 from lm_eval_stance.predictors.kinds import is_encoder, kind_of
 from lm_eval_stance.predictors.method import Method
-from lm_eval_stance.tables.table import Columns
 
 _FEWEST_POSTS = 30
 
 
-def learning_from(request: Request, table: Columns, answers: Codings) -> Request:
-    """The request, with a predictor that learns from these answers on the table's rows."""
-    stances, rows, last = answers.stances(), [], max(answers.lines)
-    found = 0
-    for row in request.table.rows(table):
-        found = row.number
-        if row.number in stances:
-            answers.check_post(row.number, row.post, f"Was it drawn from {table.name}?")
-            if not refusal(row):
+def learning_from(job: Job, answers: Codings) -> Request:
+    """The job's request, with a predictor that learns from these answers on its rows."""
+    request, name, classes, rows = job.request, job.table.name, answers.classes(), []
+    stances = {
+        number: each for number in classes for each in request.offered if each == classes[number]
+    }
+    unmet = set(classes)
+    for row in takewhile(lambda _: unmet, job.rows()):
+        if row.number in unmet:
+            unmet.remove(row.number)
+            answers.check_post(row.number, row.post, f"Was it drawn from {name}?")
+            if row.number in stances and not refusal(row):
                 texts = row.post.text, row.post.target, row.post.context
                 rows.append(Row(str(row.number), *texts, stances[row.number]))
-        if row.number == last:
-            break
-    if found < last:
-        raise StanceError(f"{answers.name} has row {last:,}, and {table.name} has fewer rows.")
+    if unmet and not job.earlier:
+        raise StanceError(f"{answers.name} has row {max(unmet):,}, and {name} has fewer rows.")
     if len({post_key(row.text) for row in rows}) < _FEWEST_POSTS:
         raise StanceError(f"--learn-from needs at least {_FEWEST_POSTS} different checked posts.")
     if len({row.label for row in rows}) < 2:
@@ -59,6 +61,8 @@ def _check_can_learn(request: Request) -> None:
 
 
 class SheetLearning:
+    """Gives a job the predictor that has learnt from these rows, fold by fold."""
+
     def __init__(self, rows: Sequence[Row]) -> None:
         self.rows, self._learner = rows, ""
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -16,6 +17,8 @@ _ODDS = 100
 
 
 def reads_english_only(tokenizer: Any) -> bool:
+    """Whether a tokenizer was made from English alone."""
+
     def is_one_token(word: str) -> bool:
         # Some tokenizers make a token of the space before a word.
         tokens = tokenizer.encode(f" {word}", add_special_tokens=False)
@@ -24,10 +27,11 @@ def reads_english_only(tokenizer: Any) -> bool:
     return is_one_token("government") and sum(map(is_one_token, _IN_OTHER_LANGUAGES)) < 3
 
 
-def is_other_language(text: str) -> bool:
+def is_other_language(text: str, languages: Collection[str] = ("en",)) -> bool:
+    """Whether a text is plainly in none of these languages."""
     words = _WORD.findall(_TAG.sub(" ", LINK.sub(" ", html.unescape(text))))
     ranked = _identifier().rank(" ".join(words).lower())
-    return bool(ranked[0][1] > _ODDS * dict(ranked)["en"])
+    return bool(ranked[0][1] > _ODDS * max(odds for each, odds in ranked if each in languages))
 
 
 @cache

@@ -6,7 +6,7 @@ sweeps and resumed jobs all go by this.
 
 from collections.abc import Mapping
 
-from lm_eval_stance.core.records import ModelIdentity
+from lm_eval_stance.core.records import FIRST_READING, ModelIdentity
 from lm_eval_stance.core.secrets import without_secrets
 
 # Arguments that say how fast or where a model runs, not which model it is.
@@ -36,6 +36,16 @@ _PLACEMENT_ARGS = {
 }
 
 
+def how_it_ran(identity: Mapping[str, object]) -> dict[str, object]:
+    """The arguments that make an encoder run as it did, from a stored record of any release."""
+    reading = identity.get("reading") or FIRST_READING
+    return {
+        "dtype": identity["dtype"],
+        "one_pass": identity.get("one_pass", False),
+        "reading": reading,
+    }
+
+
 def defining(args: Mapping[str, object]) -> dict[str, object]:
     """The arguments that can change a model's answers."""
     ignored = INCIDENTAL_ARGS | _PLACEMENT_ARGS
@@ -58,6 +68,7 @@ def distinguishing(identity: ModelIdentity) -> dict[str, object]:
     return args | {
         "dtype": str(identity.dtype or args.get("dtype", "")).removeprefix("torch."),
         "one_pass": identity.one_pass or "",
+        "reading": identity.reading or "",
         "backend": identity.backend,
         "revision": "" if args.get("revision") == "main" else args.get("revision"),
         "commit": (identity.revision or "")[:7],

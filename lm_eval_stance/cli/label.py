@@ -18,6 +18,23 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
     )
     add("--output", type=options.path, metavar="FILE", help="CSV, TSV, JSON Lines, Parquet or xlsx")
     options.add_table_options(parser, many_targets=True)
+    add("--id-column", metavar="NAME", help="each post's id, for --parent-column")
+    add("--parent-column", metavar="NAME", help="the id of the post that each one replies to")
+    add("--toward-parent", action="store_true", help="ask whether a reply agrees with its parent")
+    add(
+        "--stances",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="STANCE",
+        help="agree disagree, to call no post neutral",
+    )
+    add(
+        "--extend",
+        type=options.path,
+        metavar="LABELLED",
+        help="this file's labels before it changed, so that only new posts are asked about",
+    )
     add("--model", help="a checkpoint, tfidf, target or majority (default: an NLI model)")
     add("--adapter", metavar="FOLDER", help="from stance finetune; it needs no --model")
     add(

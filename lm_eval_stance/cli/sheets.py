@@ -26,6 +26,8 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
         help="give each of these groups enough rows; a date takes :day, :week, :month or :year",
     )
     add("--margin", type=_points, metavar="POINTS", help="say how many rows that precision needs")
+    add("--weight", metavar="COLUMN", help="draw for an estimate with that --weight")
+    add("--unit", metavar="COLUMN", help="draw for an estimate with that --unit")
     add("--extend", type=options.path, metavar="SHEET", help="start with its rows and answers")
     add("--codebook", type=options.path, metavar="FILE", help="default: that of stance label")
     add("--seed", type=options.seed, help="default: 0")

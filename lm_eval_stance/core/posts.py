@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.stances import Stance
 
+PARENT = "the post that it replies to"  # as a target
 _BEFORE_REPLY = " | reply: "
 
 
@@ -63,6 +64,4 @@ class Texts(NamedTuple):
     firsts: Sequence[str]
     seconds: Sequence[str] | None
     cut: str = "only_first"  # which text of a pair is shortened if they do not fit
-    of_posts: Sequence[
-        int
-    ] = ()  # how many pairs each post has, if its pairs share their first text
+    of_posts: Sequence[int] = ()  # how many pairs each post has, which share their first text

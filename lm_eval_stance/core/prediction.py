@@ -20,6 +20,7 @@ GAPS = FILTERED, REFUSED, TOO_LONG, CUT_OFF, FAILED = (
     "cut off",
     "failed",
 )
+NOT_ENGLISH = "not English"  # and the model is not known to read that language
 FOLLOW_UP = "follow-up"  # the name of the step that asks again, for the word alone
 
 
@@ -47,6 +48,7 @@ class Prediction:
     probabilities: Probabilities | None = None
     shortened: bool = False
     steps: tuple[Step, ...] = ()
+    by: str = ""  # the model, if the predictor handed the post to another than its own
 
     @property
     def was_asked_again(self) -> bool:

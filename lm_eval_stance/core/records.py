@@ -8,6 +8,8 @@ from lm_eval_stance.core.secrets import without_secrets
 
 TASK_VERSION = 7  # rises with any change that can move a score
 
+FIRST_READING = "first"  # of an NLI model, in whatever was stored before readings had names
+
 TrainingData = Literal["known", "unknown"]
 AnswerProtocol = Literal["fair", "paper"]  # the paper gives 50 tokens, and asks only once
 LikelihoodSource = Literal["exact", "top_logprobs"]
@@ -37,6 +39,7 @@ class ModelIdentity:
     adapters: list[AdapterIdentity] = field(default_factory=list)
     training_data: TrainingData = "known"  # unknown if it was trained on stance by someone else
     one_pass: bool = False  # an NLI model reads a post once, with all its hypotheses
+    reading: str | None = None  # its hypotheses and rule, by their name in nli_readings.yaml
 
     def __post_init__(self) -> None:
         self.server = without_secrets(self.server)

@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 from lm_eval_stance.core.errors import StanceError
 
 Stance = Literal["agree", "disagree", "neutral"]
 STANCES: tuple[Stance, ...] = ("agree", "disagree", "neutral")
 TWO_STANCES = STANCES[:2]
+Label = TypeVar("Label", bound=str)
 
 
-def majority(votes: Collection[Stance]) -> Stance | None:
-    """The stance that has more than half of the votes, if any has."""
+def majority(votes: Collection[Label]) -> Label | None:
+    """The label that has more than half of the votes, if any has."""
     return next((each for each, count in Counter(votes).items() if 2 * count > len(votes)), None)
 
 

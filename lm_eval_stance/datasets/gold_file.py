@@ -157,7 +157,7 @@ def _probabilities(cells: Cells, label: Stance) -> tuple[float, ...] | None:
 def _borrowed(table: Table, like: TableSettings) -> dict[str, str]:
     """As much of another file's layout as fits this one."""
     columns = {"context_column": "context"} | {k: name for k, name in like.layout.items() if name}
-    columns.pop("target", None)
+    columns = {k: columns[k] for k in columns if k not in ("target", "id_column", "parent_column")}
     fitting = {k: name for k, name in columns.items() if has_field(table.columns, name)}
     if len(like.targets) == 1 and not table.has("target"):
         fitting["target"] = like.targets[0]

@@ -1,11 +1,10 @@
-"""A labelled file's posts as arrays, from one pass that keeps no text but a sheet's."""
+"""A table's posts as arrays, from one pass that keeps no text but a sheet's."""
 
-import math
 from array import array
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,103 +12,172 @@ from numpy.typing import NDArray
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.labelled_file import LabelledFile
-from lm_eval_stance.labelling.row_record import LETTERS, NO_POST
-from lm_eval_stance.tables.cells import as_text
+from lm_eval_stance.estimation.stats.checked import NO_LABEL, Booleans, Floats, Integers, one_hot
+from lm_eval_stance.labelling.labelled_file import LabelledFile
+from lm_eval_stance.labelling.row_record import LETTERS, NO_POST, first_copies
+from lm_eval_stance.tables.cells import Cells, as_number, as_text, as_value
 from lm_eval_stance.tables.label_reader import LabelReader
 from lm_eval_stance.tables.posts.fields import find_field
+from lm_eval_stance.tables.side_file import SideRecord
+from lm_eval_stance.tables.table import Columns
 
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
 Texts = NDArray[np.object_]
 
-NO_LABEL = len(STANCES)  # beside the stances' places
-_LABEL_OF = {LETTERS[stance]: place for place, stance in enumerate((*STANCES, None))}
+_LABEL_OF = {LETTERS[None]: NO_LABEL} | {LETTERS[each]: at for at, each in enumerate(STANCES)}
+
+
+@dataclass(frozen=True)
+class ModelLabels:
+    """What one model said of each post."""
+
+    name: str
+    classes: Sequence[str]
+    labels: Integers  # places among the classes
+    probabilities: Floats | None  # of each stance
+    is_seen: Booleans  # by the model, before it labelled the post
+    record: SideRecord | None = None  # if we made the labels
+    edited_rows: int = 0
+
+    def only(self, at: Integers) -> Self:
+        given = None if self.probabilities is None else self.probabilities[at]
+        return replace(self, labels=self.labels[at], probabilities=given, is_seen=self.is_seen[at])
+
+    def among(self, classes: Sequence[str]) -> Self:
+        """The same labels, as places among these classes."""
+        return replace(self, classes=classes, labels=renumbered(self.labels, self.classes, classes))
+
+    @property
+    def said(self) -> list[Floats]:
+        """Its labels and any probabilities, each with a column for each class."""
+        labels = one_hot(self.labels, len(self.classes))
+        if self.probabilities is None:
+            return [labels]
+        # A row that has none, or whose figures a spreadsheet has spoilt, goes by its label.
+        given = self.probabilities
+        is_sound = (np.abs(given.sum(1) - 1) < 0.05) & (given >= 0).all(1)
+        by_class = np.nan_to_num(given) @ np.equal.outer(STANCES, self.classes)
+        return [labels, np.where(is_sound[:, None], by_class, labels)]
+
+
+def renumbered(labels: Integers, classes: Sequence[str], others: Sequence[str]) -> Integers:
+    """Places among some classes, as places among others."""
+    places = [others.index(name) if name in others else NO_LABEL for name in classes]
+    return np.array([*places, NO_LABEL])[labels]
 
 
 @dataclass(frozen=True)
 class Posts:
-    """A file's posts as arrays, in the order in which they were labelled, less rows that are not
-    posts."""
+    """A table's posts in the order of their numbers, less rows that are not posts."""
 
     numbers: Integers
-    labels: Integers
-    probabilities: Floats | None  # a row for each post
-    is_seen: NDArray[np.bool_]  # by the model, before it labelled the post
-    hashes: Integers  # equal for rows with the same post, target and context
+    copies: Integers  # the number of the first row with the same post, target and context
     fields: dict[str, Texts]
+    models: list[ModelLabels]
     kept: dict[int, Post]  # by number
-    edited_rows: int
 
     def __len__(self) -> int:
         return len(self.numbers)
 
+    def only(self, at: Integers) -> "Posts":
+        fields = {name: values[at] for name, values in self.fields.items()}
+        models = [each.only(at) for each in self.models]
+        return Posts(self.numbers[at], self.copies[at], fields, models, self.kept)
+
+
+class _Gatherer:
+    """Collects some fields of a table's rows, and the probabilities beside some labels."""
+
+    def __init__(self, table: Columns, fields: Iterable[str], labels: Iterable[str]) -> None:
+        self._name = table.name
+        self._fields = {name: find_field(table.columns, name, table.name) for name in fields}
+        self._values: dict[str, list[str]] = {name: [] for name in self._fields}
+        self._readers = [(self._fields[name], self._values[name].append) for name in self._fields]
+        named = {own: [f"{own}_p_{each}" for each in STANCES] for own in labels}
+        named = {own: names for own, names in named.items() if all(map(table.has, names))}
+        self._places = [table.column(name) for names in named.values() for name in names]
+        self._labels, self._numbers = list(named), array("d")
+
+    def add(self, cells: Cells) -> None:
+        for field, keep in self._readers:
+            keep(as_value(field(cells)))
+        self._numbers.extend([as_number(cells[at]) for at in self._places])
+
+    def fields(self) -> dict[str, Texts]:
+        for name, field in self._fields.items():
+            if field.steps and not any(self._values[name]):
+                raise StanceError(f"No post of {self._name} has {name!r}.")
+        return {name: np.array(own, object) for name, own in self._values.items()}
+
+    def probabilities(self, labels: str) -> Floats | None:
+        if labels not in self._labels:
+            return None
+        found = np.array(self._numbers).reshape(-1, len(self._labels), len(STANCES))
+        return found[:, self._labels.index(labels)]
+
 
 def read_posts(
-    labelled: LabelledFile, fields: Sequence[str] = (), keep: Collection[int] = ()
-) -> Posts:
-    table, stance = labelled.table, labelled.stance_column
-    readers = {name: find_field(table.columns, name, table.name) for name in fields}
-    values: dict[str, list[str]] = {name: [] for name in readers}
-    names = [f"{stance}_p_{each}" for each in STANCES]
-    probabilities_at = list(map(table.column, names)) if all(map(table.has, names)) else []
-    numbers, labels, seen, probabilities = array("q"), array("q"), array("b"), array("d")
-    hashes = array("q")
-    stance_at, read_label = table.column(stance), lru_cache(64)(LabelReader().read)
-    kept, edited = {}, 0
-    for row, number, letter in labelled.rows():
+    table: Columns,
+    labelled: LabelledFile | None,
+    fields: Sequence[str] = (),
+    keep: Collection[int] = (),
+    predicted: Sequence[str] = (),
+) -> tuple[Posts, dict[str, Floats | None]]:
+    """A table's posts, and the probabilities beside each column of `predicted` that has them.
+
+    If we labelled the table, the posts have that model's labels, and the texts of `keep`.
+    """
+    ours = [labelled.stance_column] if labelled else []
+    gathered = _Gatherer(table, fields, [*ours, *predicted])
+    if labelled:
+        posts = _read_labelled(labelled, gathered, keep)
+    else:
+        for cells in table.rows():
+            gathered.add(cells)
+        numbers = np.arange(1, table.row_count + 1)
+        posts = Posts(numbers, numbers, gathered.fields(), [], {})
+    if not len(posts):
+        raise StanceError(f"{table.name} has no row with a post and a target.")
+    order = np.argsort(posts.numbers)
+    given = {name: gathered.probabilities(name) for name in predicted}
+    return posts.only(order), {k: None if v is None else v[order] for k, v in given.items()}
+
+
+def _read_labelled(labelled: LabelledFile, gathered: _Gatherer, keep: Collection[int]) -> Posts:
+    numbers, labels, hashes, seen = array("q"), array("q"), array("q"), array("b")
+    stance_at, kept, edited = labelled.table.column(labelled.stance_column), {}, 0
+    letter_of = cache(lambda cell: LETTERS[LabelReader().read(cell)])
+    has_seen = bool(labelled.seen.hashes or labelled.seen.version_1_hashes)
+    for cells, number, letter in labelled.rows():
         if letter == NO_POST:
             continue
-        cells = row.cells
+        gathered.add(cells)
         numbers.append(number)
         labels.append(_LABEL_OF[letter])
-        seen.append(row.post.text in labelled.seen)
-        hashes.append(hash(row.post))
-        probabilities.extend([_number(cells[at]) for at in probabilities_at])
-        edited += LETTERS[read_label(as_text(cells[stance_at]))] != letter
-        for name, reader in readers.items():
-            values[name].append(_text(reader(cells)))
-        if number in keep:
-            kept[number] = row.post
-    if not numbers:
-        raise StanceError(f"{labelled.name} has no row with a post and a target.")
-    for name, reader in readers.items():
-        if reader.steps and not any(values[name]):
-            raise StanceError(f"No post of {labelled.name} has {name!r}.")
-    order = np.argsort(numbers)
-    found = np.array(labels)[order]
-    given = np.array(probabilities).reshape(-1, len(STANCES))[order] if probabilities else None
-    return Posts(
-        np.array(numbers)[order],
-        found,
-        None if given is None else _completed(given, found),
-        np.array(seen, bool)[order],
-        np.array(hashes)[order],
-        {name: np.array(own, object)[order] for name, own in values.items()},
-        kept,
+        edited += letter_of(as_text(cells[stance_at])) != letter
+        if has_seen or not labelled.copies or number in keep:
+            post = labelled.post_of(cells)
+            hashes.append(hash(post))
+            seen.append(post.text in labelled.seen)
+            if number in keep:
+                kept[number] = post
+    found = np.array(numbers, np.int64)
+    copies = recorded_copies(labelled, found)
+    model = ModelLabels(
+        labelled.name,
+        STANCES,
+        np.array(labels, np.int64),
+        gathered.probabilities(labelled.stance_column),
+        np.array(seen, bool) if has_seen else np.zeros(len(found), bool),
+        labelled.record,
         edited,
     )
+    copies = first_copies(found, np.array(hashes)) if copies is None else copies
+    return Posts(found, copies, gathered.fields(), [model], kept)
 
 
-def one_hot(labels: Integers) -> Floats:
-    """A row with no label has no stance."""
-    return np.eye(NO_LABEL + 1, NO_LABEL)[labels]
-
-
-def _completed(probabilities: Floats, labels: Integers) -> Floats:
-    """A row that has none, or whose figures a spreadsheet has spoilt, goes by its label."""
-    is_sound = (np.abs(probabilities.sum(1) - 1) < 0.05) & (probabilities >= 0).all(1)
-    return np.where(is_sound[:, None], probabilities, one_hot(labels))
-
-
-def _number(cell: Any) -> float:
-    try:
-        return float(cell.replace(",", ".") if isinstance(cell, str) else cell)
-    except (TypeError, ValueError):
-        return math.nan
-
-
-def _text(cell: Any) -> str:
-    # As pandas holds a whole number beside a gap. Past 2^53 it has been rounded, which should show.
-    is_whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53
-    return str(int(cell)) if is_whole else as_text(cell).strip()
+def recorded_copies(labelled: LabelledFile, numbers: Integers) -> Integers | None:
+    """The first row with each of these rows' posts, if the side file says."""
+    if not labelled.copies:
+        return None
+    back = np.append(np.frombuffer(labelled.copies, "<u4"), 0)  # a later number has left the file
+    return np.asarray(numbers - back[(numbers - 1).clip(0, len(back) - 1)])

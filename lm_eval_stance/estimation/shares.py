@@ -7,42 +7,37 @@ import pandas as pd
 from tabulate import tabulate
 
 from lm_eval_stance.core.escaping import printable
-from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.checked_file import MOST_RIVAL_TARGETS, CheckedFile, read_study
-from lm_eval_stance.estimation.labelled_file import LabelledFile
-from lm_eval_stance.estimation.output import methods
+from lm_eval_stance.estimation.checked_file import (
+    MOST_RIVAL_TARGETS,
+    CheckedFile,
+    read_checked_file,
+)
+from lm_eval_stance.estimation.inputs import Inputs
+from lm_eval_stance.estimation.output import methods, model_tables
 from lm_eval_stance.estimation.output.estimation import Drawing, Estimation
 from lm_eval_stance.estimation.output.share_tables import ALL, ShareTables
-from lm_eval_stance.estimation.posts import Floats, one_hot
-from lm_eval_stance.estimation.sheets.codings import Codings
 from lm_eval_stance.estimation.stats.effective_rows import FEWEST_FOR_A_SHARE
-from lm_eval_stance.estimation.stats.estimator import best_scores
-from lm_eval_stance.estimation.variables.dates import DateOrder
 from lm_eval_stance.estimation.variables.groups import grouping, splits_named
 
 _MOST_PRINTED = 600
 _MOST_UNDRAWN = 0.25
 
 
-def find_shares(
-    labelled: LabelledFile, answers: Codings | None, by: Sequence[str], dates: DateOrder | None
-) -> Estimation:
-    splits = splits_named(by, labelled.table)
-    study = read_study(labelled, answers, [each.field for each in splits], dates)
-    posts, evidence, targets = study.posts, study.evidence, study.targets
+def find_shares(inputs: Inputs, by: Sequence[str]) -> tuple[Estimation, CheckedFile]:
+    """Each class's share in each group, with the groups' differences and trends."""
+    splits = splits_named(by, inputs.table)
+    study = read_checked_file(inputs, [each.field for each in splits])
+    posts, targets, models = study.posts, study.targets, study.posts.models
     # There is no total over rival targets.
     held = [targets] if targets and (study.has_rival_targets or targets.split in splits) else []
-    asked = [grouping(posts, each, dates) for each in splits if not held or each != held[0].split]
-    scores = np.zeros((len(posts), len(STANCES)))
-    if evidence and not evidence.doubt:
-        scores = best_scores(posts.labels, posts.probabilities, evidence.checked)
-    checked = evidence.checked if evidence else None
-    tables = ShareTables(posts.labels, [*held, *asked], checked, scores)
+    asked = [
+        grouping(posts, each, inputs.dates) for each in splits if not held or each != held[0].split
+    ]
+    tables = ShareTables(study, [*held, *asked], models)
     names = list(tables.groupings)
     main, held_names = tables.shares(names), names[: len(held)]
     differences, trends = tables.differences(held_names), tables.trends(held_names)
-    quality = study.quality
-    estimate = "people's labels alone" if evidence and evidence.doubt else "corrected share"
+    estimate = "corrected share" if study.is_corrected else "people's labels alone"
 
     totals = [tables.shares(names[:length]) for length in range(len(held), len(names))]
     everything = pd.concat([*totals, main])
@@ -51,11 +46,23 @@ def find_shares(
     left_out = f"Posts dated far from the rest, left out of trends and figures: {strays:,}."
     caveats = [left_out] if strays else []
     notes = [*study.notes(), *caveats, *_notes(study, everything, differences, pooled=not held)]
+    undated = [each for each in (*held, *asked) if not each.split.period]
+    keys = [name for name in names if name not in dated]
+    by_model = {
+        each.name: ShareTables(study, [*held, *asked], [each]).shares(keys)
+        for each in (models if models[1:] else ())
+    }
+    compared = model_tables.models_table(by_model, tables.shares(keys)).drop(
+        columns=dated, errors="ignore"
+    )
+    quality = model_tables.quality_table(study, undated)
+    naive = f"naive count ({models[0].name if models[1:] else 'uncorrected'})"
     parts = [
-        str(quality or ""),
-        _shares_text(everything, names, estimate if evidence else None),
+        _shares_text(everything, names, naive, estimate if study.checked else None),
         _changes_text(differences, "Differences, in percentage points (group less versus):"),
         _changes_text(trends, "Straight-line trends, in percentage points a period:"),
+        model_tables.models_text(compared, [*keys, "stance"], "{:.1%}".format),
+        model_tables.quality_text(quality),
         "\n".join(notes),
     ]
 
@@ -66,31 +73,43 @@ def find_shares(
         lines = tables.straight_lines(dated[-1]) if is_thin else main[:0]
         drawing = Drawing("trends_figure", (drawn, lines, names, dated[-1], estimate, caveats))
 
-    found = {"shares": main, "differences": differences, "trends": trends}
-    return Estimation(
-        found | {"confusion": quality.table if quality else pd.DataFrame()},
+    drawings = {"shares": drawing}
+    if by_model:
+        drawings["models"] = Drawing("models_figure", (compared, keys, "share of posts"))
+
+    confusion = model_tables.confusion_table(study)
+    found = {"shares": main, "differences": differences, "trends": trends, "models": compared}
+    estimation = Estimation(
+        found | {"quality": quality, "confusion": confusion},
         "\n\n".join(filter(None, parts)),
-        methods.of_study(study, _analysis(study, scores, differences, trends, strays)),
-        drawing,
+        methods.of_study(study, _analysis(study, differences, trends, strays)),
+        drawings,
         [*study.caveats(), *caveats],
+        (len(posts), study.coded_rows),
+        model_tables.confusion_text(confusion),
     )
+    return estimation, study
 
 
-def _shares_text(table: pd.DataFrame, names: Sequence[str], estimate: str | None) -> str:
-    headers = [*(names or [""]), "rows", "stance", "naive count (uncorrected)"]
-    headers += ["checked", estimate, "95% interval"] if estimate else []
+def _shares_text(
+    table: pd.DataFrame, names: Sequence[str], naive_name: str, estimate: str | None
+) -> str:
+    headers = [*(names or [""]), "rows", "stance", naive_name]
+    headers += ["checked", estimate, "95% interval", "worth"] if estimate else []
     lines = []
-    for *values, stance, rows, checked, naive, value, low, high in table[:_MOST_PRINTED].to_numpy():
+    for *values, stance, rows, checked, naive, value, low, high, worth in table[
+        :_MOST_PRINTED
+    ].to_numpy():
         line = [
             *_shown(values or [ALL]),
             f"{rows:,}",
-            stance,
+            printable(stance),
             "n/a" if np.isnan(naive) else f"{naive:.1%}",
         ]
         if estimate and np.isnan(value):
-            line += [f"{checked:,}", "too few checked", ""]
+            line += [f"{checked:,}", "too few checked", "", ""]
         elif estimate:
-            line += [f"{checked:,}", f"{value:.1%}", f"{low:.1%} to {high:.1%}"]
+            line += [f"{checked:,}", f"{value:.1%}", f"{low:.1%} to {high:.1%}", f"{worth:,.0f}"]
         lines.append(line)
     return _tabulated(lines, headers, len(table))
 
@@ -128,34 +147,42 @@ def _notes(
             f"There are over {MOST_RIVAL_TARGETS} targets, so each share is of stances toward a "
             f"post's own target. To part them, add --by {study.targets.split}."
         )
-    if study.evidence and shares["estimate"].isna().any():
+    inputs, draw = study.inputs, study.sheets and study.sheets.draw
+    if study.checked and shares["estimate"].notna().any():
+        yield "Worth is how many random rows would give that interval with no model."
+    if study.checked and shares["estimate"].isna().any():
         yield (
             f"A share needs {FEWEST_FOR_A_SHARE} checked rows, spread over strata much as its "
-            "group's posts are. For more, give stance sample --extend your sheet."
-            + ("" if study.evidence.draw.strata else " Name these columns in --strata.")
+            "group's posts are."
+            + " For more, give stance sample --extend your sheet." * bool(draw)
+            + " Name these columns in --strata." * bool(draw and not draw.strata)
         )
-    if len(differences) > len(STANCES):
+    if draw and (inputs.weight, inputs.unit) not in ((None, None), (draw.weight, draw.unit)):
+        yield "For narrower intervals, give the same --weight or --unit to stance sample --extend."
+    if len(differences) > study.kept:
         yield "Each interval stands alone: of many that should include 0, one in 20 will miss it."
 
 
 def _analysis(
-    study: CheckedFile, scores: Floats, differences: pd.DataFrame, trends: pd.DataFrame, strays: int
+    study: CheckedFile, differences: pd.DataFrame, trends: pd.DataFrame, strays: int
 ) -> Iterable[str]:
-    if not study.evidence:
+    if not study.checked:
         return
-    if not study.evidence.doubt:
-        used = (
-            "labels"
-            if np.array_equal(scores, one_hot(study.posts.labels))
-            else "labels or, where they fitted better, its probabilities"
-        )
+    if study.is_corrected:
+        models = [each for each in study.posts.models if each.name not in study.doubts]
+        used = "labels" if len(study.said_by(models)) == len(models) else "labels and probabilities"
         yield (
-            f"We corrected the shares for the model's errors by prediction-powered inference, from "
-            f"its {used} (PPI++; Angelopoulos et al. 2023)."
+            "We corrected the shares for the errors of "
+            + (
+                f"the model by prediction-powered inference, from its {used}"
+                if len(models) == 1
+                else f"the models by prediction-powered inference, from a blend of their {used}"
+            )
+            + " (PPI++; Angelopoulos et al. 2023)."
         )
     yield (
         "The 95% intervals are for the shares among these posts, and are adjusted for small counts "
-        "after Agresti and Coull 1998. Each share was moved within its interval so that the three "
+        "after Agresti and Coull 1998. Each share was moved within its interval so that they "
         "add up to 100%."
     )
     if len(differences):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.posts import Row
-from lm_eval_stance.core.prediction import Predictor
+from lm_eval_stance.core.prediction import NOT_ENGLISH, Predictor
 from lm_eval_stance.datasets import store
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.quick import QUICK_PARTS
@@ -98,7 +98,7 @@ def _check_language(name: str, rows: Sequence[Row], predictor: Predictor) -> Non
     for language in dict.fromkeys(row.language for row in sample):
         reasons = [predictor.cannot_read(row.post) for row in sample if row.language == language]
         reason, _ = Counter(reasons).most_common(1)[0]
-        if reason:
+        if reason not in (None, NOT_ENGLISH):  # a score will show how well it reads them
             raise StanceError(
                 f"{name} cannot score {predictor.identity.model}, which cannot read most of its "
                 f"{language and language + ' '}posts ({reason}). Use a multilingual model. "

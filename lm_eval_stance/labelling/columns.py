@@ -11,16 +11,17 @@ from pathlib import Path
 from lm_eval_stance.backends.vocabulary import UNKNOWN_TOKENS
 from lm_eval_stance.core.calibration import Calibration
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.prediction import CUT_OFF, FAILED, OK, UNREADABLE, Predictor
+from lm_eval_stance.core.hashing import content_hash
+from lm_eval_stance.core.prediction import CUT_OFF, FAILED, NOT_ENGLISH, OK, UNREADABLE, Predictor
 from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.core.seen import NONE_SEEN
 from lm_eval_stance.core.stances import STANCES, Stance
-from lm_eval_stance.labelling import row_record
 from lm_eval_stance.labelling.request import Request
+from lm_eval_stance.labelling.row_record import LETTERS, NO_POST, RowRecorder
 from lm_eval_stance.labelling.votes import Votes, has_failed
-from lm_eval_stance.predictors.defaults import MULTILINGUAL_MODEL
-from lm_eval_stance.predictors.encoder import NOT_ENGLISH
+from lm_eval_stance.predictors.by_language import ByLanguage
+from lm_eval_stance.predictors.defaults import MULTILINGUAL_MODEL, MULTILINGUAL_REVISION
 from lm_eval_stance.predictors.kinds import unprompted_schemes
 from lm_eval_stance.tables import side_file
 from lm_eval_stance.tables.cells import Cells, listed, name_key
@@ -30,12 +31,17 @@ from lm_eval_stance.tables.table import Columns
 
 _PACKAGES = ("lm_eval_stance", "lm_eval", "transformers")
 _POST_PARTS = ("text", "target", "context")
+_ON_CHINESE = 0.58  # the multilingual model's score on cstance, from docs/results.md
 _MANY_UNREADABLE = 0.1
 _NEARLY_ALL, _FEWEST_FOR_NEARLY_ALL = 0.95, 20
 
 
 def added_columns(
-    request: Request, *, probabilities: bool = True, derived: Collection[str] = ()
+    request: Request,
+    *,
+    probabilities: bool = True,
+    derived: Collection[str] = (),
+    models: bool = False,
 ) -> dict[str, type]:
     """A part of the post that is `derived`, and not simply a cell, is written as it was read."""
     kinds: dict[str, type] = {"": str, "_word": str, "_status": str}
@@ -43,6 +49,7 @@ def added_columns(
         kinds |= {f"_p_{stance}": float for stance in STANCES}
     if len(request.methods) > 1:
         kinds |= {"_agreement": float} | {f"_{each.scheme}": str for each in request.methods}
+    kinds |= {"_model": str} if models else {}
     kinds["_row"] = int
     kinds |= {f"_{part}": str for part in _POST_PARTS if part in derived}
     return {request.stance_column + ending: kind for ending, kind in kinds.items()}
@@ -52,7 +59,12 @@ def check_no_clash(request: Request, table: Columns) -> None:
     derived: set[str] = set()
     if any(table.has(f"{request.stance_column}_{part}") for part in _POST_PARTS):
         derived = {part for row in request.table.rows(table) for part in row.derived}
-    ours = set(map(name_key, added_columns(request, derived=derived)))
+    ours = set(
+        map(
+            name_key,
+            added_columns(request, derived=derived, models=not (request.model or request.adapter)),
+        )
+    )
     if taken := [name for name in table.columns if name_key(name) in ours]:
         raise StanceError(
             f"{table.name} already has {listed(taken)}, which will not be overwritten. Give the "
@@ -61,6 +73,8 @@ def check_no_clash(request: Request, table: Columns) -> None:
 
 
 class AddedCells:
+    """The columns that labelling adds to a table, and the record of what went into them."""
+
     def __init__(
         self,
         request: Request,
@@ -70,7 +84,7 @@ class AddedCells:
     ) -> None:
         """Works out which columns are added.
 
-        `all_votes` gives those of every row, and is called only to calibrate.
+        `all_votes` gives those of every row, and is called only where that is needed.
         """
         self._request, self._predictors = request, predictors
         needed = (
@@ -79,12 +93,19 @@ class AddedCells:
             or any(p.record.likelihood for p in predictors)
         )
         self._with_probabilities = needed and any(p.record.probabilities for p in predictors)
+        self._has_two_models = isinstance(predictors[0], ByLanguage) and any(
+            votes[0].by for votes in all_votes()
+        )
+        self._by_other = 0
         self.columns = added_columns(
-            request, probabilities=self._with_probabilities, derived=derived
+            request,
+            probabilities=self._with_probabilities,
+            derived=derived,
+            models=self._has_two_models,
         )
         self._derived = [part for part in _POST_PARTS if part in derived]
         self._targets = max(len(request.table.targets), 1)
-        self._letters, self._posts_hash = bytearray(), row_record.PostsHash()
+        self._rows = RowRecorder()
         self._statuses: Counter[str] = Counter()
         self._stances: Counter[str] = Counter()
         self._calibrations = []
@@ -95,6 +116,7 @@ class AddedCells:
             ]
 
     def of_row(self, row: TableRow, votes: Votes) -> Cells:
+        """The cells that a row gains. The record counts each row that it is given."""
         if self._calibrations:
             votes = [
                 each.apply(vote) for each, vote in zip(self._calibrations, votes, strict=False)
@@ -118,11 +140,11 @@ class AddedCells:
         if len(votes) > 1:
             agreement = sum(vote.stance == stance for vote in readable) / len(votes)
             cells += [round(agreement, 6) if stance else None, *(vote.stance for vote in votes)]
-        self._letters += (
-            row_record.NO_POST if row.missing else row_record.LETTERS[stance]
-        ).encode()
-        self._posts_hash.add(row.number, row.post)
+        letter, by = NO_POST if row.missing else LETTERS[stance], stance and votes[0].by
+        self._rows.add(row.number, row.post, letter.upper() if by else letter)
+        self._by_other += bool(by)
         last = [
+            *[stance and (by or self._request.spec.name)] * self._has_two_models,
             (row.number - 1) // self._targets + 1,
             *(getattr(row.post, p) for p in self._derived),
         ]
@@ -146,13 +168,21 @@ class AddedCells:
         layout = request.table.layout | {"target": targets[0] if len(targets) == 1 else None}
         layout |= {f"{part}_column": f"{request.stance_column}_{part}" for part in self._derived}
         records = [each.record for each in self._predictors]
+        other = {
+            "model": MULTILINGUAL_MODEL,
+            "revision": MULTILINGUAL_REVISION,
+            "rows": self._by_other,
+        }
         stored = {
             "format_version": side_file.FORMAT_VERSION,
             "date": datetime.now(UTC).date().isoformat(),
             "versions": {name: version(name) for name in _PACKAGES},
             **asdict(fullest.identity),
+            "other_model": other if self._by_other else None,
             "schemes": [method.scheme for method in request.methods],
             **run,
+            "offered": request.offered,
+            "model_files": content_hash(request.spec.fingerprint)[:16],
             "layout": layout,
             "targets": targets if len(targets) > 1 else None,
             "codebook": request.codebook_text or None,
@@ -168,7 +198,7 @@ class AddedCells:
             "stances": dict(self._stances),
             "usage": usage and asdict(usage),
             "seen_posts": seen.model_dump(),
-            "rows": row_record.packed(self._letters, self._posts_hash),
+            "rows": self._rows.packed().model_dump(),
         }
         return SideRecord.model_validate(json.loads(json.dumps(stored | more)))
 
@@ -195,10 +225,19 @@ def all_advice(record: SideRecord) -> Iterator[str]:
             )
     if record.codebook and record.schemes[0] in unprompted_schemes():
         yield f"{model} reads no prompt, so the codebook goes only to the coders' sheet."
-    if (count := statuses[NOT_ENGLISH] + statuses[UNKNOWN_TOKENS]) and model != MULTILINGUAL_MODEL:
+    if other := record.other_model:
+        yield (
+            f"{other.rows:,} posts are in languages that only {other.model} reads, as "
+            f"{record.stance_column}_model shows. Its labels are weak: its macro-F1 on Chinese is "
+            f"{_ON_CHINESE}, where chance is 0.33. Check them with stance sample --strata "
+            f"{record.stance_column}_model."
+        )
+    elif (
+        count := statuses[NOT_ENGLISH] + statuses[UNKNOWN_TOKENS]
+    ) and model != MULTILINGUAL_MODEL:
         yield (
             f"{model} cannot read {count:,} of the posts, so they have no label. For other "
-            f"languages, use --model {MULTILINGUAL_MODEL}"
+            f"languages, drop --model, or give --model {MULTILINGUAL_MODEL}"
         )
     if count := statuses[FAILED]:
         yield f"The server failed on {count:,} rows. Run the same command again to ask for those."

@@ -22,6 +22,8 @@ from lm_eval_stance.core.posts import Post, rows_hash
 from lm_eval_stance.core.prediction import Prediction, Predictor
 from lm_eval_stance.core.secrets import without_secrets
 from lm_eval_stance.labelling.columns import AddedCells, check_no_clash
+from lm_eval_stance.labelling.earlier import Earlier
+from lm_eval_stance.labelling.labelled_file import LabelledFile
 from lm_eval_stance.labelling.progress import (
     Progress,
     checkpoints_folder,
@@ -51,15 +53,23 @@ class Judged(NamedTuple):
 class Job:
     """Asks about a table's posts. Making one refuses all that can be refused without the model."""
 
-    def __init__(self, table: Columns, request: Request) -> None:
-        self.table, self.request = table, request
-        self.row_count = table.row_count * max(len(request.table.targets), 1)
+    def __init__(
+        self, table: Columns, request: Request, earlier: LabelledFile | None = None
+    ) -> None:
+        self.table, self.request, targets = table, request, max(len(request.table.targets), 1)
+        self.row_count = table.row_count * targets
         self._derived: set[str] = set()
-        self.rows()
+        rows = request.table.rows(table)
         check_no_clash(request, table)
+        self.earlier = Earlier(earlier, rows, targets) if earlier else None
 
     def rows(self) -> Iterator[TableRow]:
-        return self.request.table.rows(self.table)
+        """The table's rows, each with the number by which a sheet knows it."""
+        rows = self.request.table.rows(self.table)
+        if not self.earlier:
+            return rows
+        numbered = zip(rows, self.earlier.numbers, strict=False)
+        return (row._replace(number=number) for row, number in numbered)
 
     @contextmanager
     def judged(
@@ -74,7 +84,10 @@ class Job:
             if not afresh:
                 progress.check(settings)
             checkpoints = checkpoints_folder(place) / content_hash(settings)[:12]
-            predictors = self.request.load(saved, checkpoints, make, progress.begun_as(settings))
+            begun_as = progress.begun_as(settings)
+            if self.earlier and not begun_as and not self.request.learning:
+                begun_as = self.earlier.begun_as(self.request.spec.name)
+            predictors = self.request.load(saved, checkpoints, make, begun_as)
             identity = predictors[0].identity
             settings |= revealed(identity)
             if not afresh:
@@ -82,8 +95,10 @@ class Job:
             about = [asdict(identity), *(asdict(predictor.record) for predictor in predictors)]
             with processes.main_first():
                 job = progress.job(settings, about)
-            if processes.is_main and job in progress.jobs():
-                print(f"Resuming from {progress.path}.", file=sys.stderr)
+                if processes.is_main and job in progress.jobs():
+                    print(f"Resuming from {progress.path}.", file=sys.stderr)
+                if processes.is_main and self.earlier:
+                    self._take_up(self.earlier, predictors, progress, job)
             self._label(predictors, progress, job, processes)
             processes.wait_for_all()
             if not processes.is_main:
@@ -98,6 +113,8 @@ class Job:
                 if self.table.sha256() != settings["input file"]:
                     raise self._changed()
                 more["rows_from_earlier_release"] = progress.rows_from_version_1(job)
+                if self.earlier:
+                    more["earlier"] = [each.model_dump() for each in self.earlier.states]
                 return added.record(saved.usage() if identity.server else None, **more)
 
             yield Judged(
@@ -110,6 +127,18 @@ class Job:
                 with suppress(OSError):  # unless it holds something of the user's
                     checkpoints_folder(place).rmdir()
 
+    def _take_up(
+        self, earlier: Earlier, predictors: Sequence[Predictor], progress: Progress, job: int
+    ) -> None:
+        """Saves an earlier file's labels as work that is done, if this model made them so."""
+        now = AddedCells(self.request, predictors, (), list).record(None).stored()
+        said = f"{earlier.kept:,} rows were in {earlier.name}, and keep their numbers"
+        if obstacle := earlier.obstacle(now):
+            print(f"{said}. Their labels are made again, as {obstacle}.", file=sys.stderr)
+        else:
+            progress.save(job, earlier.votes())
+            print(f"{said} and their labels.", file=sys.stderr)
+
     def _settings(self) -> dict[str, object]:
         """What a job must share with this one to be resumed, as known before the model loads."""
         request, method = self.request, self.request.methods[0]
@@ -119,7 +148,7 @@ class Job:
             "layout": request.table.layout,
             "schemes": [each.scheme for each in request.methods],
             "scheme's wording": [each.wording.scheme_hash(each.scheme) for each in request.methods],
-            "words": str(method.words),
+            "words": str(method.words) + ("" if method.words.offers_neutral else " only"),
             "target_field": method.target_field,
             "demonstrations_hash": rows_hash(method.demonstrations)
             if method.demonstrations
@@ -145,12 +174,12 @@ class Job:
 
             def judge() -> None:
                 with explained("The model failed", "Run the same command again to resume."):
-                    votes = collect_votes(predictors, list(pending))
-                progress.save(job, votes)
+                    votes = collect_votes(predictors, list(pending), self.request.offered)
+                progress.save(job, votes.items())
                 failed.update(post for post in votes if has_failed(votes[post]))
                 pending.clear()
 
-            for row in self.rows():
+            for count, row in enumerate(self.rows(), 1):
                 self._derived.update(row.derived)
                 is_ours = processes.count == 1 or (
                     int.from_bytes(post_digest(row.post)) % processes.count == processes.rank
@@ -162,7 +191,7 @@ class Job:
                 if len(pending) == predictors[0].posts_at_once:
                     judge()
                 if not pending:
-                    bar.update(row.number - bar.n)
+                    bar.update(count - bar.n)
             judge()
             bar.update(total - bar.n)
 

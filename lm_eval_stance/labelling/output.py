@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -15,11 +15,13 @@ from lm_eval_stance.core.files import check_writable, replacing_together, writin
 from lm_eval_stance.core.hashing import content_hash, file_sha256
 from lm_eval_stance.labelling.columns import added_columns
 from lm_eval_stance.labelling.job import Job
+from lm_eval_stance.labelling.labelled_file import LabelledFile
 from lm_eval_stance.labelling.progress import progress_file, replies_file, saved_progress
+from lm_eval_stance.labelling.request import Request
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors.kinds import Factory
-from lm_eval_stance.tables.side_file import SideRecord
-from lm_eval_stance.tables.table import check_output, side_file, write_table
+from lm_eval_stance.tables.side_file import SideRecord, read_side_file
+from lm_eval_stance.tables.table import Columns, check_output, side_file, write_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +33,17 @@ def _awaits_failed_rows(output: Path) -> bool:
         return False
     with saved_progress(output) as progress:
         return progress.output_hash == file_sha256(output)
+
+
+def taking_up(table: Columns, request: Request, replaced: Path | None) -> Job:
+    """The job. If it replaces the labels of an input that has since changed, it extends them."""
+    with suppress(StanceError):  # what cannot be taken up is simply replaced
+        record = replaced and read_side_file(replaced)
+        if replaced and record and record.input and record.input.sha256 != table.sha256():
+            job = Job(table, request, LabelledFile.open(replaced))
+            if job.earlier and job.earlier.kept:
+                return job
+    return Job(table, request)
 
 
 def check_file(job: Job, output: Path, inputs: Sequence[Path], *, overwrite: bool) -> None:

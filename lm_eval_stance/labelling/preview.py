@@ -12,6 +12,7 @@ from lm_eval_stance.core.posts import Post
 from lm_eval_stance.labelling.job import Job
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors import nli
+from lm_eval_stance.predictors.nli_readings import reading_name, reading_named
 from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, THINKING_NOTE, Size, Sizer
 from lm_eval_stance.prompts.text import tidy
 from lm_eval_stance.tables.settings import TableRow
@@ -60,7 +61,9 @@ def preview(job: Job) -> str:
         prompt = method.renderer().first_prompt(method.steps, sample[0])
         lines += ["", "The first prompt, before any chat template:", "", prompt]
     elif sample and method.scheme == nli.SCHEME:
-        premise, hypotheses = nli.texts_for(sample[0], method)
+        premise, hypotheses, _ = nli.question_for(
+            sample[0], method, reading_named(reading_name(spec))
+        )
         lines += ["", "The first post, and what the model is asked of it:", "", premise]
         lines += [f"  {hypothesis}" for hypothesis in hypotheses.values()]
     return "\n".join(lines)

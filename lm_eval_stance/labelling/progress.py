@@ -3,11 +3,12 @@
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from lm_eval_stance.backends.sameness import how_it_ran
 from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.prediction import OK, UNREADABLE, Prediction
@@ -17,7 +18,7 @@ from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.labelling.votes import Votes
 from lm_eval_stance.tables.settings import TableRow
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # in which a vote may name its model
 _TABLES = (
     "facts (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     "jobs (id INTEGER PRIMARY KEY, settings TEXT NOT NULL, about TEXT)",
@@ -60,7 +61,7 @@ class Progress:
                 raise StanceError(f"A later release wrote {path}. Upgrade lm_eval_stance.")
             if facts.get("format_version") == 1:
                 self._migrate(facts)
-            self._run("INSERT OR IGNORE INTO facts VALUES ('format_version', ?)", FORMAT_VERSION)
+            self._run("REPLACE INTO facts VALUES ('format_version', ?)", FORMAT_VERSION)
 
     def jobs(self) -> dict[int, dict[str, Any]]:
         """The settings of those that have work saved."""
@@ -80,8 +81,7 @@ class Progress:
         """How an encoder ran when the job with these settings began, if it has begun."""
         for stored, about in self._run("SELECT settings, about FROM jobs WHERE about != 'null'"):
             if not _changes(json.loads(stored), settings):
-                identity = json.loads(about)[0]
-                return {"dtype": identity["dtype"], "one_pass": identity.get("one_pass", False)}
+                return how_it_ran(json.loads(about)[0])
         return {}
 
     def job(self, settings: Mapping[str, object], about: object = None) -> int:
@@ -92,10 +92,10 @@ class Progress:
         self._run("INSERT INTO jobs VALUES (NULL, ?, ?)", json.dumps(settings), json.dumps(about))
         return self.job(settings)
 
-    def save(self, job: int, votes_by_post: Mapping[Post, Votes]) -> None:
+    def save(self, job: int, votes_by_post: Iterable[tuple[Post, Votes]]) -> None:
         with self._database:
             self._run("BEGIN IMMEDIATE")
-            for post, votes in votes_by_post.items():
+            for post, votes in votes_by_post:
                 self._put(job, post_digest(post), [_stored(vote) for vote in votes])
 
     def load(self, job: int, row: TableRow) -> Votes | None:
@@ -171,11 +171,23 @@ def _changes(stored: Mapping[str, object], now: Mapping[str, object]) -> list[st
 
 def _stored(vote: Prediction) -> list[object]:
     probabilities = vote.probabilities and list(vote.probabilities.values())
-    return [vote.stance, vote.word, probabilities, vote.shortened, vote.status]
+    return [
+        vote.stance,
+        vote.word,
+        probabilities,
+        vote.shortened,
+        vote.status,
+        *filter(None, [vote.by]),
+    ]
 
 
 def _vote(
-    stance: Stance | None, word: str, values: list[float] | None, shortened: bool, status: str
+    stance: Stance | None,
+    word: str,
+    values: list[float] | None,
+    shortened: bool,
+    status: str,
+    by: str = "",
 ) -> Prediction:
     probabilities = dict(zip(STANCES, values, strict=True)) if values else None
-    return Prediction(stance, status, word, probabilities, shortened)
+    return Prediction(stance, status, word, probabilities, shortened, by=by)

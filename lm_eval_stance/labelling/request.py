@@ -13,9 +13,17 @@ from lm_eval_stance.backends.checkpoint import lacks_head
 from lm_eval_stance.backends.server.saved_replies import SavedReplies
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.posts import PARENT, Row
 from lm_eval_stance.core.prediction import Predictor
-from lm_eval_stance.core.stances import FOR_AGAINST, AnswerWords, answer_words
+from lm_eval_stance.core.records import FIRST_READING
+from lm_eval_stance.core.stances import (
+    FOR_AGAINST,
+    STANCES,
+    TWO_STANCES,
+    AnswerWords,
+    Stance,
+    answer_words,
+)
 from lm_eval_stance.datasets.catalog import DATASETS
 from lm_eval_stance.datasets.dataset import Dataset
 from lm_eval_stance.datasets.gold_file import GoldFile
@@ -24,12 +32,14 @@ from lm_eval_stance.evaluation.settings import TaskSettings
 from lm_eval_stance.evaluation.study import Study, study_and_wording
 from lm_eval_stance.labelling.codebook import read_codebook
 from lm_eval_stance.predictors import baselines, classifier, nli
+from lm_eval_stance.predictors.by_language import ByLanguage
 from lm_eval_stance.predictors.defaults import completed, is_default
 from lm_eval_stance.predictors.kinds import Factory, kind_of, unprompted_schemes
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.prompts.budgets import chosen_tokens
 from lm_eval_stance.prompts.schemes import shows_demonstrations
 from lm_eval_stance.prompts.wording import Wording, load_wording
+from lm_eval_stance.tables.label_reader import LabelReader
 from lm_eval_stance.tables.settings import TableSettings
 
 DEFAULT_SCHEME = "context_analyze"
@@ -58,6 +68,8 @@ class Learning(Protocol):
 
 @dataclass(frozen=True)
 class Request:
+    """The options of one labelling job, as `label` describes them."""
+
     table: TableSettings
     model: str | None = None
     scheme: str | Sequence[str] | None = None
@@ -80,7 +92,17 @@ class Request:
     server: str | None = None
     gen_kwargs: str | Mapping[str, Any] = ""
     codebook: str | Path | None = None
+    stances: str | Sequence[str] | None = None
     learning: Learning | None = None
+
+    @cached_property
+    def offered(self) -> tuple[Stance, ...]:
+        """The stances that a post may be given."""
+        given = self.stances if isinstance(self.stances, str) else ",".join(self.stances or ())
+        named = set(map(LabelReader().read, given.replace(",", " ").replace("/", " ").split()))
+        if named not in (set(), set(STANCES), set(TWO_STANCES)):
+            raise StanceError("--stances takes agree and disagree, with or without neutral.")
+        return TWO_STANCES if len(named) == len(TWO_STANCES) else STANCES
 
     @cached_property
     def codebook_text(self) -> str:
@@ -139,7 +161,9 @@ class Request:
             training_rows=self.learning.rows if self.learning else (),
         )
         if own_scheme == baselines.SCHEME and not self.learning:
-            return [self._with_training_rows(method)]
+            method = self._with_training_rows(method)
+            rows = [row for row in method.training_rows if row.label in self.offered]
+            return [replace(method, training_rows=rows)]
         if self.train:
             raise StanceError("--train is for tfidf, target and majority. See stance finetune.")
         if own_scheme:
@@ -150,6 +174,8 @@ class Request:
             raise StanceError(f"Choose among your schemes with --scheme: {', '.join(schemes)}.")
         if any(shows_demonstrations(wording.steps_of(name)) for name in schemes):
             method = self._with_demonstrations(method)
+            shown = [row for row in method.demonstrations if row.label in self.offered]
+            method = replace(method, demonstrations=shown)
         elif self.demonstrations:
             raise StanceError("Only the fsp scheme shows demonstrations. Choose that scheme.")
         return [replace(method, scheme=name) for name in schemes]
@@ -184,6 +210,8 @@ class Request:
             print(f"warning: {note}", file=sys.stderr)
         if self.calibrate and not all(each.record.probabilities for each in predictors):
             raise StanceError(f"Calibration needs probabilities, and {self.spec.name} gives none.")
+        if not (self.model or self.adapter) and predictors[0].identity.reading != FIRST_READING:
+            return [ByLanguage(predictors[0], spec, methods[0])]
         return predictors
 
     def _words_and_field(self) -> tuple[AnswerWords, str]:
@@ -193,7 +221,9 @@ class Request:
         if self.spec.adapter and not words and (record := stored_record(self.spec.adapter)):
             words, field = record.words, field or record.target_field
         pair, usual_field = answer_words(words)
-        return pair, field or usual_field
+        if self.table.targets == [PARENT]:
+            usual_field = "target"
+        return replace(pair, offers_neutral="neutral" in self.offered), field or usual_field
 
     @cached_property
     def _study_and_wording(self) -> tuple[Study | None, Wording]:
@@ -242,7 +272,9 @@ class Request:
         return replace(method, training_rows=read, labeller_saw=inherited)
 
     def _with_demonstrations(self, method: Method) -> Method:
-        source = self.demonstrations or ("semeval" if method.words == FOR_AGAINST else "pheme")
+        source = self.demonstrations or (
+            "semeval" if method.words.agree == FOR_AGAINST.agree else "pheme"
+        )
         if dataset := self._named_dataset(source):
             if not (shown := load_splits(dataset).fewshot):
                 raise StanceError(f"{dataset.name} has no demonstrations. Name another dataset.")

@@ -3,19 +3,29 @@
 import hashlib
 import re
 import zlib
+from array import array
 from base64 import b64decode, b64encode
+from typing import TYPE_CHECKING
 
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.tables.posts.non_posts import is_empty
+from lm_eval_stance.tables.side_file import PackedRows
 
-# One letter a row.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+# One letter a row. It is a capital if the record's other model gave it. A number whose row has
+# left the file is no post.
 NO_POST = "x"
 LETTERS: dict[Stance | None, str] = {"agree": "a", "disagree": "d", "neutral": "n", None: "-"}
+_NOT_LETTERS = re.compile(r"[\W_]+")
+_ASCII_SIGNS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 class PostsHash:
-    """Part of a sheet's draw code, so a change here needs a new version of that."""
+    """Tells one file's posts from another's. A sheet's code has it, so it must never change."""
 
     def __init__(self) -> None:
         self._digest = hashlib.sha256()
@@ -29,13 +39,49 @@ class PostsHash:
 
 
 def gist(text: str) -> str:
-    """Letters and digits, which no format changes."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    """A text's letters and digits, which no format changes."""
+    if text.isascii():  # most posts, and several times as fast
+        return text.encode().translate(None, _ASCII_SIGNS).decode().lower()
+    return _NOT_LETTERS.sub("", text.casefold())
 
 
-def packed(letters: bytes | bytearray, posts_hash: PostsHash) -> dict[str, str]:
-    return {"posts_hash": str(posts_hash), "labels": b64encode(zlib.compress(letters)).decode()}
+class RowRecorder:
+    """Notes each row as it is written."""
+
+    def __init__(self) -> None:
+        self._numbers, self._posts, self._letters = array("q"), array("q"), bytearray()
+        self._hash = PostsHash()
+
+    def add(self, number: int, post: Post, letter: str) -> None:
+        self._numbers.append(number)
+        self._posts.append(hash(post))
+        self._letters.append(ord(letter))
+        self._hash.add(number, post)
+
+    def packed(self) -> PackedRows:
+        import numpy as np
+
+        numbers = np.array(self._numbers, np.int64)
+        letters = np.full(numbers.max(initial=0), ord(NO_POST), np.uint8)
+        letters[numbers - 1] = self._letters
+        back = np.zeros(len(letters), "<u4")
+        back[numbers - 1] = numbers - first_copies(numbers, np.array(self._posts))
+        labels, copies = (
+            b64encode(zlib.compress(each.tobytes())).decode() for each in (letters, back)
+        )
+        return PackedRows(posts_hash=str(self._hash), labels=labels, copies=copies)
 
 
-def unpacked_letters(packed_labels: str) -> str:
-    return zlib.decompress(b64decode(packed_labels)).decode()
+def first_copies(numbers: "NDArray[np.int64]", posts: "NDArray[np.int64]") -> "NDArray[np.int64]":
+    """For each row, the lowest number of a row with its post. `posts` are their hashes."""
+    import numpy as np
+
+    distinct, codes = np.unique(posts, return_inverse=True)
+    firsts = np.full(len(distinct), np.iinfo(np.int64).max)
+    np.minimum.at(firsts, codes, numbers)
+    return firsts[codes]
+
+
+def unpacked(packed: str) -> bytes:
+    """The labels or the copies of `PackedRows`."""
+    return zlib.decompress(b64decode(packed))

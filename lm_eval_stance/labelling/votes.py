@@ -1,10 +1,18 @@
 """Asks each predictor about some posts, and sets aside those that cannot be judged."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from lm_eval_stance.core.posts import Post
-from lm_eval_stance.core.prediction import FAILED, TOO_LONG, Prediction, Predictor
+from lm_eval_stance.core.prediction import (
+    FAILED,
+    TOO_LONG,
+    UNREADABLE,
+    Prediction,
+    Predictor,
+    most_likely,
+    normalised,
+)
+from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.tables.settings import TableRow
 
 MOST_CHARACTERS = 10_000
@@ -23,7 +31,10 @@ def has_failed(votes: Votes) -> bool:
     return any(vote.status == FAILED for vote in votes)
 
 
-def collect_votes(predictors: Sequence[Predictor], posts: Sequence[Post]) -> dict[Post, Votes]:
+def collect_votes(
+    predictors: Sequence[Predictor], posts: Sequence[Post], offered: Sequence[Stance]
+) -> dict[Post, Votes]:
+    """What each predictor says of each post, as one of the stances on offer."""
     votes: dict[Post, Votes] = {}
     for post in posts:
         status = predictors[0].cannot_read(post)
@@ -31,5 +42,15 @@ def collect_votes(predictors: Sequence[Predictor], posts: Sequence[Post]) -> dic
     asked = [post for post in votes if not votes[post]]
     for predictor in predictors:
         for post, prediction in zip(asked, predictor.predict(asked), strict=True):
-            votes[post].append(replace(prediction, steps=()))
+            votes[post].append(_among(offered, prediction))
     return votes
+
+
+def _among(offered: Sequence[Stance], said: Prediction) -> Prediction:
+    """A model that was trained on three classes may give the one that is not on offer."""
+    stance, status, given = said.stance, said.status, said.probabilities
+    if given and len(offered) < len(given) and any(map(given.get, offered)):
+        given = normalised({each: given[each] * (each in offered) for each in given})
+    if stance and stance not in offered:
+        stance, status = (most_likely(given), status) if given else (None, UNREADABLE)
+    return Prediction(stance, status, said.word, given, said.shortened, by=said.by)

@@ -10,6 +10,7 @@ from lm_eval_stance.backends.spec import ModelSpec
 DEFAULT_MODEL = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 DEFAULT_REVISION = "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2"
 MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+MULTILINGUAL_REVISION = "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
 
 
 def completed(spec: ModelSpec) -> ModelSpec:
@@ -20,4 +21,5 @@ def completed(spec: ModelSpec) -> ModelSpec:
 
 
 def is_default(spec: ModelSpec) -> bool:
+    """Whether it is the default model, named or not."""
     return spec.name.lower() == DEFAULT_MODEL.lower() and spec.backend in HF_NAMES

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from lm_eval_stance.backends.language import is_other_language, reads_english_only
 from lm_eval_stance.core.posts import Post, Texts
-from lm_eval_stance.core.prediction import TOO_LONG, Prediction
+from lm_eval_stance.core.prediction import NOT_ENGLISH, TOO_LONG, Prediction
 from lm_eval_stance.predictors.method import Method
 
 if TYPE_CHECKING:
     from lm_eval_stance.backends.encoder.model import Encoder, Scored
 
-NOT_ENGLISH = "not English"
 # Fewer bits seldom move the gap between two stances' probabilities by this much.
 _CLOSE_CALL = 0.02
 
 
 class EncoderPredictor(ABC):
+    _languages: Sequence[str] = ("en",)  # that it reads, if its tokenizer is an English one
+
     def __init__(self, encoder: "Encoder", method: Method, **particulars: Any) -> None:
         self._encoder, self._method = encoder, method
         self._english_only = reads_english_only(encoder.tokenizer)
@@ -43,11 +44,12 @@ class EncoderPredictor(ABC):
         return self._leaves_room(self._fixed_text(post))
 
     def cannot_read(self, post: Post) -> str | None:
+        if reason := self._encoder.cannot_read(post):
+            return reason
         # A target is often a name, whose language cannot be told unless its script is another.
         texts = [post.text] if post.target.isascii() else [post.text, post.target]
-        if self._english_only and any(map(is_other_language, texts)):
-            return NOT_ENGLISH
-        return self._encoder.cannot_read(post)
+        is_other = self._english_only and any(is_other_language(t, self._languages) for t in texts)
+        return NOT_ENGLISH if is_other else None
 
     @abstractmethod
     def texts(self, posts: Sequence[Post]) -> Texts:

@@ -2,21 +2,29 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from lm_eval_stance.backends.checkpoint import class_labels, read_config
 from lm_eval_stance.backends.spec import ModelSpec
+from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.post_text import LINK
-from lm_eval_stance.core.posts import Post, Texts, split_thread
-from lm_eval_stance.core.prediction import Prediction, Probabilities, Step, most_likely
+from lm_eval_stance.core.posts import PARENT, Post, Texts, split_thread
+from lm_eval_stance.core.prediction import Prediction, Probabilities, Step, most_likely, normalised
 from lm_eval_stance.core.stances import SUPPORTS_DENIES
 from lm_eval_stance.predictors.defaults import is_default
 from lm_eval_stance.predictors.encoder import EncoderPredictor, log_softmax, log_sum
 from lm_eval_stance.predictors.kinds import Factory
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.predictors.nli_readings import (
+    Reading,
+    Rule,
+    languages_of,
+    reading_name,
+    reading_named,
+)
 from lm_eval_stance.prompts.text import tidy
 from lm_eval_stance.prompts.wording import Wording
 
@@ -25,9 +33,6 @@ if TYPE_CHECKING:
 
 SCHEME = "nli"
 
-# The intercept and slope of two logistic curves. docs/predictors.md says how they were fitted.
-TAKES_A_SIDE = 1.14, 0.33
-AGREES = 0.35, 0.24
 _ENTAILMENT = re.compile(r"entail(ment|s|ed)?", re.IGNORECASE)
 
 
@@ -41,39 +46,40 @@ def recognises(spec: ModelSpec) -> bool:
 def load(spec: ModelSpec) -> Factory:
     from lm_eval_stance.backends.encoder.model import Encoder
 
-    return partial(NliPredictor, Encoder(spec, pairs=True))
+    return partial(NliPredictor, Encoder(spec, reading=reading_name(spec)))
 
 
 def entailment_label(labels: Sequence[str]) -> str:
+    """What a model calls its class for entailment."""
     return next(filter(_ENTAILMENT.fullmatch, labels))
 
 
-def stance_probabilities(log_odds: Mapping[str, float], has_neutral: bool = True) -> Probabilities:
-    """Each stance's probability, from each hypothesis's log-odds of entailment.
-
-    A post seldom entails a stance outright, so weak evidence counts: going by the likelier class
-    would call most posts neutral.
-    """
-
-    def curve(intercept_and_slope: tuple[float, float], value: float) -> float:
-        intercept, slope = intercept_and_slope
-        return (1 + math.tanh((intercept + slope * value) / 2)) / 2
-
-    stronger, takes_a_side = max(log_odds["agree"], log_odds["disagree"]), 1.0
-    if has_neutral:
-        takes_a_side = curve(TAKES_A_SIDE, (stronger + log_odds.get("topic", stronger)) / 2)
-    agrees = curve(AGREES, log_odds["agree"] - log_odds["disagree"])
-    return {
-        "agree": takes_a_side * agrees,
-        "disagree": takes_a_side * (1 - agrees),
-        "neutral": 1 - takes_a_side,
-    }
+def stance_labels(labels: Sequence[str]) -> list[str]:
+    """A model's classes for entailment, contradiction and neither: the order of the stances."""
+    others = [
+        each
+        for start in ("contradict", "neutral")
+        for each in labels
+        if each.lower().startswith(start)
+    ]
+    if len(others) != 2:
+        raise StanceError("That reading needs a model with the classes contradiction and neutral.")
+    return [entailment_label(labels), *others]
 
 
-def texts_for(post: Post, method: Method) -> tuple[str, dict[str, str]]:
-    """The premise, and the hypotheses by name."""
+class Question(NamedTuple):
+    """What a model is asked of one post. With no rule, its own classes are the stances."""
+
+    premise: str
+    hypotheses: dict[str, str]
+    rule: Rule | None
+
+
+def question_for(post: Post, method: Method, reading: Reading) -> Question:
     wording, target = method.wording, tidy(post.target)
-    if target.endswith(("?", "\uff1f")):
+    if target == PARENT:
+        kind = "event"
+    elif target.endswith(("?", "\uff1f")):
         kind = "question"
     elif method.target_field in wording.hypotheses:
         kind = method.target_field
@@ -81,18 +87,24 @@ def texts_for(post: Post, method: Method) -> tuple[str, dict[str, str]]:
         kind = "claim"
     else:
         kind = "entity"
+    asking = reading.asking(kind, wording)
     hypotheses = {
         name: template.format(target=target.removesuffix(".").removesuffix("\u3002"))
-        for name, template in wording.hypotheses[kind].items()
+        for name, template in asking.hypotheses.items()
         if name != "topic" or method.words.offers_neutral
     }
-    return premise_of(post, wording), hypotheses
+    premise = premise_of(post, wording, reading.parents)
+    if asking.reply:
+        parent = _cleaned("".join(split_thread(post.context)[-1:]))[: asking.parent_characters]
+        premise = asking.reply.format(statement=_cleaned(post.text), context=parent)
+    return Question(premise, hypotheses, asking.rule)
 
 
-def premise_of(post: Post, wording: Wording) -> str:
+def premise_of(post: Post, wording: Wording, parents: int | None = None) -> str:
+    """The post, and after it the nearest posts above it."""
     premise = _cleaned(post.text)
     # The root comes last, as a long premise loses its end.
-    for earlier in filter(None, map(_cleaned, reversed(split_thread(post.context)))):
+    for earlier in filter(None, map(_cleaned, split_thread(post.context)[::-1][:parents])):
         premise = wording.reply.format(statement=premise, context=earlier)
     return premise
 
@@ -105,35 +117,56 @@ def _cleaned(text: str) -> str:
 class NliPredictor(EncoderPredictor):
     def __init__(self, encoder: "Encoder", method: Method) -> None:
         super().__init__(encoder, method, hypotheses_hash=method.wording.hypotheses_hash)
-        self._entailment = entailment_label(encoder.labels)
+        self._entailment, identity = entailment_label(encoder.labels), encoder.identity
+        self.question = partial(
+            question_for, method=method, reading=reading_named(identity.reading)
+        )
+        self._languages = languages_of(identity.model, identity.reading)
 
     def texts(self, posts: Sequence[Post]) -> Texts:
         """A pair for each hypothesis of each post."""
-        asked = [texts_for(post, self._method) for post in posts]
+        asked = list(map(self.question, posts))
         return Texts(
-            [premise for premise, hypotheses in asked for _ in hypotheses],
-            [each for _, hypotheses in asked for each in hypotheses.values()],
-            of_posts=[len(hypotheses) for _, hypotheses in asked],
+            [each.premise for each in asked for _ in each.hypotheses],
+            [hypothesis for each in asked for hypothesis in each.hypotheses.values()],
+            of_posts=[len(each.hypotheses) for each in asked],
         )
 
     def _judge(self, posts: Sequence[Post], scored: Sequence["Scored"]) -> list[Prediction]:
         remaining, predictions = iter(scored), []
-        for post in posts:
-            premise, hypotheses = texts_for(post, self._method)
-            own, log_odds, steps = list(islice(remaining, len(hypotheses))), {}, []
-            for (name, hypothesis), (logits, _) in zip(hypotheses.items(), own, strict=True):
-                by_label = log_softmax(self._encoder.labels, logits)
-                steps.append(Step(name, f"{premise}\n{hypothesis}", log_likelihoods=by_label))
-                others = [value for label, value in by_label.items() if label != self._entailment]
-                log_odds[name] = by_label[self._entailment] - log_sum(others)
-            found = stance_probabilities(log_odds, self._method.words.offers_neutral)
+        for premise, hypotheses, rule in map(self.question, posts):
+            own = list(islice(remaining, len(hypotheses)))
+            said = {
+                name: log_softmax(self._encoder.labels, each.logits)
+                for name, each in zip(hypotheses, own, strict=True)
+            }
+            found = self._probabilities(said, rule)
+            steps = tuple(
+                Step(name, f"{premise}\n{hypotheses[name]}", log_likelihoods=said[name])
+                for name in said
+            )
             shortened = any(each.shortened for each in own)
             predictions.append(
                 Prediction(
-                    most_likely(found), probabilities=found, shortened=shortened, steps=tuple(steps)
+                    most_likely(found), probabilities=found, shortened=shortened, steps=steps
                 )
             )
         return predictions
 
+    def _probabilities(self, said: dict[str, dict[str, float]], rule: Rule | None) -> Probabilities:
+        has_neutral = self._method.words.offers_neutral
+        if not rule:
+            agree, disagree, neutral = (
+                math.exp(said["agree"][each]) for each in stance_labels(self._encoder.labels)
+            )
+            return normalised(
+                {"agree": agree, "disagree": disagree, "neutral": neutral * has_neutral}
+            )
+        log_odds = {
+            name: own[self._entailment] - log_sum([own[k] for k in own if k != self._entailment])
+            for name, own in said.items()
+        }
+        return rule.probabilities(log_odds, has_neutral)
+
     def _fixed_text(self, post: Post) -> str:
-        return max(texts_for(post, self._method)[1].values(), key=len)
+        return max(self.question(post).hypotheses.values(), key=len)

@@ -4,6 +4,7 @@
 format_version: 3
 
 # What an NLI model is asked of a post, by the kind of target or by its field name. `topic` is optional.
+# A model may have its own for some kinds, in predictors/nli_readings.yaml. Yours come before both.
 hypotheses:
   entity:
     agree: This text supports {target}.

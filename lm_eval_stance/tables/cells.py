@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, time
@@ -13,6 +14,8 @@ Cells = list[Any]
 # A key that one JSON object lacks and others have. Unlike null, it is not written back.
 ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "ABSENT"})()
 TEXT_NAMES = ("text", "tweet", "post", "body", "statement", "sentence", "content")
+# As a spreadsheet leaves a number of over eleven digits.
+ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[eE]\+(?:1[1-9]|[2-9]\d)|(?=\d{12})\d{1,7}0{6,}")
 _HEADER_WITHIN_ROWS = 30
 TOP_ROWS = _HEADER_WITHIN_ROWS + 10  # and some rows to see whether they fit under it
 
@@ -43,6 +46,21 @@ def as_text(cell: Any) -> str:
         if text.isascii()
         else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     )
+
+
+def as_value(cell: Any) -> str:
+    """A cell as an id or a group's name, which is the same in every format."""
+    if isinstance(cell, float) and cell.is_integer():  # as pandas holds a number beside a gap
+        return str(int(cell)) if abs(cell) < 2**53 else f"{cell:.15e}"  # so rounding shows
+    return as_text(cell).strip()
+
+
+def as_number(cell: Any) -> float:
+    """A number that we wrote, perhaps saved again with a decimal comma. NaN if it is none."""
+    try:
+        return float(cell.replace(",", ".") if isinstance(cell, str) else cell)
+    except (TypeError, ValueError):
+        return math.nan
 
 
 def is_blank(cell: Any) -> bool:

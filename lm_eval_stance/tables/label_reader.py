@@ -16,7 +16,7 @@ CODER_NAMES = ("annotator", "annotator id", "workerid", "worker id", "coder", "c
 # doccano and Label Studio write even a single label in a list.
 _LISTED = re.compile(r"""(?:\{"choices": ?)?\[\s*["']?([^"',]*)["']?\s*\]\}?""")
 # Not "positive", "yes" or a number: those mean different things in different files.
-_SPELLINGS: dict[Stance, str] = {
+SPELLINGS: dict[Stance, str] = {
     "agree": "agree,agrees,for,pro,favor,favour,favors,favours,in favor,in favour,support,supports",
     "disagree": "disagree,disagrees,against,anti,con,oppose,opposes,opposed,"
     "deny,denies,refute,refutes",
@@ -24,17 +24,21 @@ _SPELLINGS: dict[Stance, str] = {
 }
 
 
+def mapped_labels(mapping: str | Mapping[str, object] | None) -> list[tuple[str, object]]:
+    """A user's own spellings, each with its meaning. As text it is "1=agree,0=neutral"."""
+    if isinstance(mapping, str):
+        return [pair.rpartition("=")[::2] for pair in mapping.split(",") if pair.strip()]
+    return list((mapping or {}).items())
+
+
 class LabelReader:
+    """Reads cells as stances, and keeps count of those that it cannot read."""
+
     def __init__(self, mapping: str | Mapping[str, object] | None = None) -> None:
-        """Takes a user's own spellings. `mapping` may be text, as in "1=agree,0=neutral"."""
-        pairs: list[tuple[str, object]]
-        if isinstance(mapping, str):
-            pairs = [pair.rpartition("=")[::2] for pair in mapping.split(",") if pair.strip()]
-        else:
-            pairs = list((mapping or {}).items())
-        once_each(((_label_key(spelt), meant) for spelt, meant in pairs), "The label map")
+        pairs = mapped_labels(mapping)
+        once_each(((label_key(spelt), meant) for spelt, meant in pairs), "The label map")
         self._known: dict[str, Stance | None] = {"": None}
-        for stance, spellings in _SPELLINGS.items():
+        for stance, spellings in SPELLINGS.items():
             self._known |= dict.fromkeys(spellings.split(","), stance)
         usual = self._known | {SKIP: None}
         for spelt, meant in pairs:
@@ -43,25 +47,19 @@ class LabelReader:
                     f"The label map cannot have {spelt}={meant}. Map each label to "
                     f"{', '.join(STANCES)} or {SKIP}."
                 )
-            self._known[_label_key(spelt)] = usual[name_key(meant)]
-        self._classes = {_label_key(spelt) for spelt, _ in pairs} | {"unrelated"}
+            self._known[label_key(spelt)] = usual[name_key(meant)]
         self._unknown: Counter[str] = Counter()
 
     def read(self, cell: object) -> Stance | None:
-        if (key := _label_key(cell)) not in self._known:
+        if (key := label_key(cell)) not in self._known:
             self._unknown[as_text(cell).strip()] += 1
         return self._known.get(key)
 
     def knows(self, cell: object) -> bool:
-        return _label_key(cell) in self._known
-
-    def class_of(self, cell: object) -> str:
-        """The label as a class of the coder's own, or else the stance that it spells."""
-        key = _label_key(cell)
-        return key if key in self._classes else self._known.get(key) or ""
+        return label_key(cell) in self._known
 
     def abbreviates(self, cell: object) -> bool:
-        return any(spelt.startswith(_label_key(cell)) for spelt in self._known)
+        return any(spelt.startswith(label_key(cell)) for spelt in self._known)
 
     def check(self, where: object, remedy: str) -> None:
         if self._unknown:
@@ -69,7 +67,8 @@ class LabelReader:
             raise StanceError(f"{where} has labels whose meaning is unknown: {found}. {remedy}")
 
 
-def _label_key(cell: object) -> str:
+def label_key(cell: object) -> str:
+    """A key that is equal for the ways in which tools and people write one label."""
     key = unicodedata.normalize("NFKC", name_key(cell))
     if key.endswith(("]", "}")) and (found := _LISTED.fullmatch(key)):
         key = found[1]

@@ -11,10 +11,11 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.records import Usage
 from lm_eval_stance.core.seen import NONE_SEEN, UNKNOWN_SEEN, SeenPosts
+from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.tables.settings import TableSettings
 from lm_eval_stance.tables.table import side_file
 
-FORMAT_VERSION = 4  # which added several targets, the codebook and learning from a sheet
+FORMAT_VERSION = 5  # which added copies, a file's earlier states, two classes and a second model
 
 
 class _Open(BaseModel):
@@ -36,9 +37,24 @@ class SheetLearnt(_Open):
     posts: list[str]  # their hashes
 
 
+class OtherModel(_Open):
+    """The model that labelled the posts which the first could not read."""
+
+    model: str
+    revision: str | None
+    rows: int
+
+
+class InputNote(_Open):
+    sha256: str
+
+
 class PackedRows(_Open):
+    """Each row, by its number. `labelling.row_record` packs and unpacks them."""
+
     posts_hash: str
-    labels: str  # a letter a row, compressed
+    labels: str  # a letter a row
+    copies: str | None = None  # how far back the first row with the same post is
 
 
 class SideRecord(_Open):
@@ -51,9 +67,11 @@ class SideRecord(_Open):
     model_args: dict[str, JsonValue] = {}
     served_as: str | None = None
     revision: str | None = None
+    other_model: OtherModel | None = None
     adapters: list[AdapterNote]
     schemes: list[str]
     words: str | None = None
+    offered: tuple[Stance, ...] = STANCES
     target_field: str = "entity"
     demonstrations_hash: str | None = None
     label_map: dict[str, str] | None = None
@@ -65,12 +83,14 @@ class SideRecord(_Open):
     wording: str = "default"
     gen_kwargs: dict[str, JsonValue] = {}
     calibrated: bool
+    input: InputNote | None = None  # the file that was labelled
     stance_column: str
     statuses: Counter[str]
     stances: Counter[str]
     usage: Usage | None = None
     seen_posts: SeenPosts  # in training or as demonstrations, whatever the fold
     rows: PackedRows | None = None  # version 1 has its labels only in the table
+    earlier: list[PackedRows] = []  # before each time that the file changed
 
     @cached_property
     def settings(self) -> TableSettings:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from lm_eval_stance.tables.cells import (
 )
 from lm_eval_stance.tables.formats import decoding, delimited, json_records, plain_lines
 from lm_eval_stance.tables.posts.fields import has_field, with_roots
+from lm_eval_stance.tables.posts.threads import Replies, Threads
 
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".xlsx": "xlsx"}
 _ALSO_READ = {".txt": "csv", ".tab": "csv", ".ndjson": "jsonl", ".json": "jsonl", ".js": "jsonl"}
@@ -43,6 +45,11 @@ class Columns(ABC):
     kinds: list[set[type]]  # of each column's cells
     longest_cell: int
     schema: Any = None  # a Parquet file's
+
+    @cached_property
+    def threads(self) -> dict[Replies, Threads]:
+        """Its posts by their ids, once they have been indexed."""
+        return {}
 
     @property
     def columns(self) -> list[str]:
@@ -160,9 +167,8 @@ class Table(Columns):
         return delimited.read(self.path, with_roots(names), self._encoding, ours=is_ours)
 
     def _has_our_columns(self) -> bool:
-        """Whether the columns are those of a sheet, or of a labelled file that has lost its side
-        file."""
-        is_sheet = self.has("row") and self.has("draw")
+        """Whether the columns are a sheet's, a replication file's or a labelled file's."""
+        is_sheet = (self.has("row") and self.has("draw")) or self.has("stance_chance")
         return is_sheet or any(self.is_model_column(name) for name in self.columns)
 
     def _rows(self) -> Iterator[Cells]:

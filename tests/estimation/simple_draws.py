@@ -2,14 +2,18 @@
 
 import numpy as np
 
-from lm_eval_stance.estimation.sheets.checked import Checked
+from lm_eval_stance.estimation.stats.checked import Checked
 from lm_eval_stance.estimation.stats.estimator import Group, corrected_shares
 
 
-def simple_group(people, posts, at):
+def simple_draw(people, posts, at):
     """`people` says which of the posts at these places agree. The rest disagree."""
-    checked = Checked(at, np.where(people, 0, 1), np.zeros(len(at), int), np.array([posts]))
-    return Group(np.arange(posts), np.arange(len(at)), checked)
+    order, weights = np.argsort(at), np.full(posts, posts / len(at))
+    return Checked(at[order], np.where(people, 0, 1)[order], weights, np.zeros(len(at), int))
+
+
+def simple_group(people, scores, at):
+    return Group(simple_draw(people, len(scores), at), np.ones(len(scores)), both_sides(scores))
 
 
 def both_sides(scores):
@@ -17,4 +21,4 @@ def both_sides(scores):
 
 
 def simple_share(people, scores, at):
-    return corrected_shares(simple_group(people, len(scores), at), both_sides(scores))[0]
+    return corrected_shares(simple_group(people, scores, at))[0]

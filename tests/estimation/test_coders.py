@@ -9,7 +9,8 @@ from lm_eval_stance import StanceError, sample, shares
 from lm_eval_stance.api.estimates import read_codings
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.stats.agreement import Agreement, alpha_of
+from lm_eval_stance.estimation.sheets.agreement import Agreement
+from lm_eval_stance.estimation.stats.agreement import alpha_of
 
 
 def alpha_in(sheet):

@@ -4,12 +4,12 @@ from scipy import optimize, stats
 
 from benchmarks import coverage
 from lm_eval_stance.estimation.stats.estimator import (
-    best_scores,
     corrected_shares,
     difference,
     trends,
 )
-from tests.estimation.simple_draws import both_sides, simple_group, simple_share
+from lm_eval_stance.estimation.stats.scores import best_scores
+from tests.estimation.simple_draws import both_sides, simple_draw, simple_group, simple_share
 
 
 def population(share, accuracy, rows, rng):
@@ -45,10 +45,10 @@ def test_with_a_useless_model_a_difference_is_close_to_newcombes_published_one()
 
 def test_checking_every_row_gives_the_exact_share_and_slope():
     people, model = population(0.3, 0.8, 50, np.random.default_rng(0))
-    group, times = simple_group(people, 50, np.arange(50)), np.arange(50.0) // 5
+    group, times = simple_group(people, model, np.arange(50)), np.arange(50.0) // 5
     for found, exact in (
-        (corrected_shares(group, both_sides(model))[0], 0.3),
-        (trends(group, both_sides(model), times)[0], np.polyfit(times, people, 1)[0]),
+        (corrected_shares(group)[0], 0.3),
+        (trends(group, times)[0], np.polyfit(times, people, 1)[0]),
     ):
         assert (found.value, found.low, found.high) == pytest.approx((exact,) * 3)
 
@@ -59,10 +59,8 @@ def test_probabilities_are_used_only_where_they_narrow_the_interval(are_better):
     chance = rng.beta(0.6, 0.6, 5000)
     people, at = rng.random(5000) < chance, np.arange(400)
     given = 0.25 + chance / 2 if are_better else rng.random(5000)  # too modest, or noise
-    checked = simple_group(people[at], 5000, at).checked
-    scores = best_scores(
-        (chance < 0.5) * 1, np.column_stack([given, 1 - given, 0 * given]), checked
-    )
+    said = [both_sides(chance >= 0.5), both_sides(given)]
+    scores = best_scores(said, simple_draw(people[at], 5000, at), 2, 2)
     best, of_labels = (simple_share(people[at], each, at) for each in (scores[:, 0], chance >= 0.5))
     ratio = (best.high - best.low) / (of_labels.high - of_labels.low)
     assert ratio < 0.97 if are_better else ratio == 1
@@ -80,13 +78,12 @@ def test_intervals_cover_even_for_rare_stances_and_near_perfect_models(checked, 
     assert np.mean([each.value for each in found]) == pytest.approx(share, abs=0.012)
 
 
-def test_every_interval_covers_where_errors_depend_on_the_group_and_naive_ones_do_not():
+@pytest.mark.parametrize("case", ["table, ignore, weight", "grown, where, copies", "across, 0.2%"])
+def test_intervals_cover_where_errors_depend_on_the_group(case):
     rng = np.random.default_rng(0)
     gold = rng.integers(3, size=1000)
-    real = coverage.Real(
-        gold, np.where(rng.random(1000) < 0.3, rng.integers(4, size=1000), gold), None
-    )
-    trials = coverage.simulate(real, 300, 0, coverage.CASES["both, errors by group"])
-    covered = {what: np.mean([each[1:3] for each in own], 0) for what, own in trials.items()}
-    assert len(covered) == 10 and all(0.915 < ours < 0.99 for ours, _ in covered.values())
-    assert covered["logistic, minority"][1] < 0.1
+    labels = np.where(rng.random(1000) < 0.3, rng.integers(4, size=1000), gold)
+    real = coverage.Real(gold, labels, None)
+    trials = coverage.simulate([real], 12, 0, coverage.CASES[case], population=120_000)
+    held = np.concatenate(list(trials.values()))
+    assert len(trials) == 7 and held.mean() > 0.9

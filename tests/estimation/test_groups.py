@@ -1,6 +1,5 @@
 """Shares by group and by date, with their differences and trends."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from lm_eval_stance import StanceError, read_table, sample, shares
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation.variables.dates import periods_of
 
-TIDY = ["stance", "rows", "checked", "naive", "estimate", "low", "high"]
+TIDY = ["stance", "rows", "checked", "naive", "estimate", "low", "high", "worth"]
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +59,7 @@ def test_the_models_scores_are_weighted_by_the_draw(survey, sheet):
     np.testing.assert_allclose(found.iloc[:, :3], matrix)
     np.testing.assert_allclose(found[["precision", "recall"]].T, [precision, recall])
     kappa = cohen_kappa_score(*pair, sample_weight=weights)
-    assert re.search(f"macro-F1 {f1.mean():.3f}.*kappa {kappa:.3f}", table.summary())
+    assert list(table.quality.loc[0, ["macro_f1", "kappa"]]) == pytest.approx([f1.mean(), kappa])
     assert abs(kappa - cohen_kappa_score(*pair)) > 0.02
 
 
@@ -159,7 +158,7 @@ def test_the_command_writes_what_python_gives(stance, survey_file, survey, sheet
         for found in (pd.read_csv(f"s.{name}.csv"), book[name]):
             pd.testing.assert_frame_equal(found, getattr(table, name), check_dtype=False)
     pd.testing.assert_frame_equal(pd.read_csv("s.csv"), pd.DataFrame(table))
-    assert done.out.endswith(table.methods + "\n")
+    assert Path("s.methods.txt").read_text() == table.methods + "\n" and "Newcombe" not in done.out
     said = " ".join(table.methods.split())
     for fact in ('2,000 posts toward "tax"', "400, stratified by party", "Newcombe, R. G."):
         assert fact in said

@@ -61,7 +61,7 @@ def test_it_names_each_setting_that_can_move_a_label(stance, scripted, options, 
     command = "label p.csv --target t --backend scripted --model m --overwrite --output out.csv"
     for given, is_said in (("", False), (options, True)):
         assert stance(f"{command} {given}").code == 0
-        assert (fact in " ".join(stance("shares out.csv").out.split())) == is_said
+        assert (fact in " ".join(stance("shares out.csv --methods").out.split())) == is_said
 
 
 def test_it_names_a_servers_temperature(stance, server):
@@ -70,7 +70,7 @@ def test_it_names_a_servers_temperature(stance, server):
         f"label p.csv --target t --server {server.url} --model m --output o.csv "
         "--gen-kwargs temperature=0.3"
     )
-    assert "temperature 0.3" in " ".join(stance("shares o.csv").out.split())
+    assert "temperature 0.3" in " ".join(stance("shares o.csv --methods").out.split())
     assert json.loads(Path("o.csv.stance.json").read_text())["gen_kwargs"] == {"temperature": 0.3}
 
 

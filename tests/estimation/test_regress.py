@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 from lm_eval_stance import StanceError, label, regress, sample, shares
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation.stats import fitting as regression
+from lm_eval_stance.estimation.stats.checked import Checked
 from lm_eval_stance.estimation.variables.columns import as_variable
 from tests.support import ScriptedLM, statement
 
@@ -96,10 +97,10 @@ def test_a_small_groups_interval_covers_though_its_checked_rows_show_few_errors(
             rng.logistic(size=count) < matrix @ [-0.8, -1.4], 2, rng.integers(2, size=count)
         )
         labels = np.where(rng.random(count) > accuracy, rng.integers(3, size=count), gold)
-        drawn = regression.Sample(np.arange(200), gold[:200], np.full(count, count / 200))
+        drawn = Checked(np.arange(200), gold[:200], np.full(count, count / 200), np.zeros(200, int))
         with suppress(regression.NoSolution):
-            design = regression.Design([matrix] * 3, outcomes, True)
-            fit = regression.corrected_fit(design, np.eye(3)[labels], drawn)
+            design = regression.Design([matrix] * 3, outcomes, np.ones(count), "logistic")
+            fit = regression.corrected_fit(design, [np.eye(3)[labels]], drawn)
             covered.append(fit.low[1] <= -1.4 <= fit.high[1])
     assert len(covered) > 250 and np.mean(covered) > 0.93
 
@@ -202,13 +203,16 @@ def test_the_command_prints_and_writes_what_python_gives(stance, survey_file, su
     sheet.to_excel("sheet.xlsx", index=False)
     command = "regress out.csv --checked sheet.xlsx --formula 'disagree ~ party + age'"
     outputs = "fit.csv fit.xlsx fit.md fit.tex fit.png fit.svg fit.pdf"
-    done = stance(f"{command} --cluster author --output {outputs}")
+    done = stance(f"{command} --cluster author --methods --output {outputs}")
     expected = regress(survey, sheet, "disagree ~ party + age", cluster="author")
     for found in (pd.read_csv("fit.csv"), pd.read_excel("fit.xlsx")):
         pd.testing.assert_frame_equal(found, pd.DataFrame(expected))
     figures = [f"{expected[name][1]:.3f}" for name in ("naive", "estimate", "se")]
     for text in (done.out, Path("fit.md").read_text(), Path("fit.tex").read_text()):
-        assert re.search(r"party\[T.right\]" + "".join(f"[ |&]+{each}" for each in figures), text)
+        assert re.search(
+            r"party(\[T.right\]|: right)" + "".join(f"[ |&]+{each}" for each in figures), text
+        )
+    assert re.search(r"party: right(?s:.*)N +& 2,000(?s:.*)Checked rows +& 400", text)
     starts = [Path(f"fit.{ending}").read_bytes()[:5] for ending in ("png", "svg", "pdf")]
     assert starts == [b"\x89PNG\r", b"<?xml", b"%PDF-"]
     said = " ".join(done.out.split())
@@ -242,10 +246,9 @@ def test_a_formula_as_in_r_or_patsy_fits_the_same_model(survey, fill, ours, thei
 @pytest.mark.parametrize("rounded", ["{:.5E}".format, float, lambda n: str(round(n, -13))])
 def test_ids_that_a_spreadsheet_has_rounded_are_refused(survey, sheet, rounded):
     ids = 1234559422486984248 + survey.author.str[1:].astype(int) * 10**12
-    assert (
-        "250 clusters"
-        in regress(survey.assign(id=ids), sheet, "agree ~ age", cluster="id").summary()
-    )
+    assert "250 clusters" in regress(
+        survey.assign(id=ids), sheet, "agree ~ age", cluster="id"
+    ).methods.replace("\n", " ")
     posts = survey.assign(id=ids.map(rounded))
     for run in (
         lambda: regress(posts, sheet, "agree ~ age", cluster="id"),

@@ -60,7 +60,7 @@ def test_a_stratified_sheet_outlives_its_column_and_any_sorting(survey, fill):
         (lambda s: s.assign(draw=s.draw[0]), "draw column has changed"),
         (lambda s: s.assign(draw=sorted(s.draw)), "draw column has changed"),
         (lambda s: s.assign(draw=s.draw.str.replace("-of", "-of1")), "draw column has changed"),
-        (lambda s: s.assign(draw=s.draw.str.replace("v2", "v3")), "later release"),
+        (lambda s: s.assign(draw=s.draw.str.replace("v2", "v4")), "later release"),
         (lambda s: s[:3], "under two answers"),
     ],
 )

@@ -58,9 +58,9 @@ def test_the_correction_finds_the_true_shares_that_the_count_misses(stance, shee
     assert re.search(r"tiny +20 +agree .* too few checked", printed)
     assert "left out of everything: 1." in printed and "naive count: 30." in printed
     said = sheet["text"].map(biased)
-    assert f"kappa {cohen_kappa_score(sheet['stance'], said):.3f}" in printed
+    assert f"]  {cohen_kappa_score(sheet['stance'], said):.3f}" in printed
     f1 = f1_score(sheet["stance"], said, labels=["agree", "disagree", "neutral"], average="macro")
-    assert f"macro-F1 {f1:.3f}" in printed
+    assert f" {f1:.3f} [" in printed
 
 
 def test_without_a_sheet_the_count_is_marked(stance, sheet):
@@ -69,12 +69,12 @@ def test_without_a_sheet_the_count_is_marked(stance, sheet):
 
 
 def test_a_sheet_may_be_sorted_respelt_and_saved_another_way(stance, sheet):
-    clean = shares(stance, sheet).out
+    clean = shares(stance, sheet, "--methods").out
     spelt = sheet["stance"].map({"agree": "FAVOR", "disagree": " Against", "neutral": "0"})
     changed = sheet.assign(stance=spelt, notes="x").sort_values("row").rename(columns=str.title)
     changed.to_csv("filled.csv", sep=";", encoding="cp1252", index=False)
     assert "unknown: '0'" in stance("shares out.csv --checked filled.csv").err
-    printed = stance("shares out.csv --checked filled.csv --label-map 0=neutral").out
+    printed = stance("shares out.csv --checked filled.csv --label-map 0=neutral --methods").out
     assert table_of(printed) == table_of(clean) and "read as 0=neutral" in " ".join(printed.split())
 
 
@@ -97,7 +97,8 @@ def test_a_sheet_that_is_not_the_draw_is_refused(stance, sheet, change, message)
 
 
 def test_a_sheet_from_other_posts_is_refused(stance, sheet):
-    pd.read_csv("out.csv")[:-5].to_csv("out.csv", index=False)
+    pd.read_csv("out.csv")[["text"]][5:].to_csv("others.csv", index=False)
+    stance("label others.csv --target t --model majority --train demo --output out.csv --overwrite")
     assert "other posts" in shares(stance, sheet).err
 
 
@@ -215,5 +216,5 @@ def test_no_table_of_an_earlier_run_stays_beside_a_new_one(stance):
     shares = "shares labelled.csv --output out.csv --overwrite"
     assert stance(f"{shares} --checked first.xlsx --by area created:month").code == 0
     beside = list(Path().glob("out.*.csv"))
-    assert len(beside) == 3 and stance(shares).code == 0
+    assert len(beside) == 4 and stance(shares).code == 0
     assert all(len(path.read_text().splitlines()) <= 1 for path in beside)

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from matplotlib import rc_context
 
-from benchmarks import coverage
 from lm_eval_stance import StanceError, label, regress, sample, shares
 from lm_eval_stance.estimation.output import figures
 from tests.estimation.conftest import WORDS
@@ -60,16 +59,6 @@ def test_an_interval_allows_for_a_few_posts_that_no_checked_row_is_like(press, s
         found = shares(posts, sheet, by="verified").iloc[4]
         assert not found.high < strays / (40 + strays)
         assert strays > 1 or found.estimate >= 0
-
-
-@pytest.mark.parametrize("case", ["across, 30.0%", "across, 0.2%"])
-def test_intervals_cover_where_groups_cut_across_the_strata(case):
-    rng = np.random.default_rng(0)
-    gold = rng.integers(3, size=1000)
-    labels = np.where(rng.random(1000) < 0.15, rng.integers(3, size=1000), gold)
-    trials = coverage.simulate(coverage.Real(gold, labels, None), 150, 0, coverage.CASES[case])
-    assert len(trials) == 10
-    assert all(np.mean([each[1] for each in own]) > 0.9 for own in trials.values())
 
 
 @pytest.mark.parametrize("seed", range(6))

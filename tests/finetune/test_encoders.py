@@ -18,6 +18,7 @@ from lm_eval_stance.datasets.demo import DEMO
 from lm_eval_stance.datasets.splits import load_splits
 from lm_eval_stance.predictors import nli
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.predictors.nli_readings import reading_named
 from lm_eval_stance.prompts.wording import load_wording
 from stance_finetune import head, trainer
 from stance_finetune.job import finetune
@@ -26,6 +27,7 @@ from stance_finetune.lora import last_layer
 from stance_finetune.students.student import examples_of, predict
 from tests import tiny_models
 from tests.finetune.jobs import job, weights
+from tests.packed_reference import packed_logits
 from tests.support import in_two_processes
 
 ROWS = load_splits(DEMO).test
@@ -65,11 +67,19 @@ def plain_peft_probabilities(base, adapter, kind):
     for row in ROWS[: len(FRAME)]:
         if "nli" in kind:
             entails = [label.lower() for label in KINDS[kind][0]].index("entailment")
-            hypotheses = nli.texts_for(row.post, Method("nli"))[1]
+            _, hypotheses, rule = nli.question_for(row.post, Method("nli"), reading_named())
+            said = [ask(row.text, each) for each in hypotheses.values()]
+            if "deberta" in kind:
+                said = (
+                    packed_logits(model, tokenizer, row.text, hypotheses.values())
+                    .double()
+                    .softmax(1)
+                )
             odds = {
-                name: ask(row.text, h)[entails].logit().item() for name, h in hypotheses.items()
+                name: own[entails].logit().item()
+                for name, own in zip(hypotheses, said, strict=True)
             }
-            yield list(nli.stance_probabilities(odds).values())
+            yield list(rule.probabilities(odds).values())
         else:
             found = ask(row.text, row.target).tolist()
             yield found if "plain" in kind else found[::-1]
@@ -105,8 +115,11 @@ def test_the_loss_is_that_of_the_predictors_own_probabilities(models, kind, tmp_
     drawn += [(replace(DEMO, stances=TWO_STANCES), row) for row in sides[3:5]]
     drawn += [(replace(DEMO, target_field="claim"), row) for row in ROWS[5:7]]
     drawn += [(DEMO, replace(ROWS[7], context="A parent.", probabilities=(0.2, 0.5, 0.3)))]
-    for wording in (load_wording(), load_wording(tmp_path / "w.yaml")):
+    drawn += [(replace(DEMO, target_field="event"), replace(ROWS[8], context="A parent."))]
+    ways = [(load_wording(), {}), (load_wording(tmp_path / "w.yaml"), {})]
+    for wording, args in ways + [(load_wording(), {"reading": "multilingual"})] * ("bart" in kind):
         setup = job(models[kind], wording=wording, label_smoothing=0.3).setup
+        setup = replace(setup, model=setup.model.with_defaults(**args))
         student, expected = Learner(setup).student, []
         for (dataset, row), found in zip(drawn, predict(student, drawn), strict=True):
             rest = [0.1] * 3 if len(dataset.stances) == 3 else [0.15, 0.15, 0]
@@ -121,6 +134,9 @@ def test_the_loss_is_that_of_the_predictors_own_probabilities(models, kind, tmp_
 def test_the_fast_path_trains_the_adapter_that_transformers_does(models, top_share, tmp_path):
     changes = {"top_share": top_share, "max_rows": 200, "learning_rate": 1e-4}
     fast = job(models["deberta nli"], layers="all-linear", **changes)
+    fast = replace(
+        fast, setup=replace(fast.setup, model=fast.setup.model.with_defaults(one_pass=False))
+    )
     slow = replace(fast.setup, model=fast.setup.model.with_defaults(fast_path=False))
     model = finetune(fast, tmp_path / "fast")
     finetune(replace(fast, setup=slow), tmp_path / "slow")

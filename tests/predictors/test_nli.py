@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -28,12 +29,14 @@ from lm_eval_stance.evaluation.sweep.plan import load_plan
 from lm_eval_stance.labelling import request
 from lm_eval_stance.predictors import defaults, nli
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.predictors.nli_readings import reading_named
 from lm_eval_stance.tables.settings import TableSettings
 from tests import tiny_models
 from tests.support import evaluate
 
 BASE = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 ROWS = load_splits(DEMO).test
+READING = reading_named()
 STORED = Path(__file__).parents[1] / "stored"
 
 
@@ -63,13 +66,13 @@ def test_the_rule_is_given_the_log_odds_of_plain_transformers(tmp_path, model_ty
         AutoTokenizer.from_pretrained(name),
         [s.lower() for s in labels].index("entailment"),
     )
-    for post, found in zip(posts, predict(name, posts), strict=True):
+    for post, found in zip(posts, predict(name, posts, one_pass=False), strict=True):
         log_odds = {}
-        for kind, hypothesis in nli.texts_for(post, Method("nli"))[1].items():
+        for kind, hypothesis in nli.question_for(post, Method("nli"), READING)[1].items():
             with torch.no_grad():
                 logits = model(**tokenizer(post.text, hypothesis, return_tensors="pt")).logits
             log_odds[kind] = logits[0].double().softmax(-1)[entails].logit().item()
-        assert found.probabilities == pytest.approx(nli.stance_probabilities(log_odds), abs=1e-4)
+        assert found.probabilities == pytest.approx(READING.rule.probabilities(log_odds), abs=1e-4)
 
 
 @pytest.mark.parametrize("adapter", [False, True])
@@ -104,7 +107,7 @@ def test_a_real_model_gives_the_pipelines_probabilities_and_sensible_stances():
         Post("I had soup for lunch.", "bike lanes"),
         Post("No, a new stadium would be a terrible waste.", "Should we build a stadium?"),
     ]
-    found = predict(BASE, posts, dtype="float32")
+    found = predict(BASE, posts, dtype="float32", one_pass=False)
     assert [each.stance for each in found] == ["agree", "disagree", "neutral", "disagree"]
     classify = pipeline("zero-shot-classification", BASE, dtype="float32", device="cpu")
     for step in found[0].steps:
@@ -142,8 +145,10 @@ def test_only_a_model_of_english_alone_is_kept_from_other_languages(name, englis
 @settings(derandomize=True)
 @given(*[st.floats(-1e4, 1e4)] * 3, st.floats(0.1, 5))
 def test_more_entailment_never_counts_against_a_stance(agree, disagree, topic, more):
-    before = nli.stance_probabilities({"agree": agree, "disagree": disagree, "topic": topic})
-    after = nli.stance_probabilities({"agree": agree + more, "disagree": disagree, "topic": topic})
+    before = READING.rule.probabilities({"agree": agree, "disagree": disagree, "topic": topic})
+    after = READING.rule.probabilities(
+        {"agree": agree + more, "disagree": disagree, "topic": topic}
+    )
     assert sum(before.values()) == pytest.approx(1) and min(before.values()) >= 0
     assert after["agree"] >= before["agree"] - 1e-12 and after["neutral"] <= before["neutral"]
 
@@ -152,7 +157,8 @@ def test_weak_entailment_is_a_stance_and_none_is_neutral():
     cases = {(-2, -7): "agree", (-7, -2): "disagree", (-7, -7): "neutral"}
     for (agree, disagree), stance in cases.items():
         assert (
-            most_likely(nli.stance_probabilities({"agree": agree, "disagree": disagree})) == stance
+            most_likely(READING.rule.probabilities({"agree": agree, "disagree": disagree}))
+            == stance
         )
 
 
@@ -171,12 +177,14 @@ def test_weak_entailment_is_a_stance_and_none_is_neutral():
     ],
 )
 def test_hypotheses_fit_the_target(post, method, premise, hypothesis):
-    shown, hypotheses = nli.texts_for(post, Method("nli", **method))
+    shown, hypotheses, _ = nli.question_for(post, Method("nli", **method), reading_named("first"))
     assert shown == premise and hypotheses["agree"].endswith(hypothesis)
 
 
 def test_a_long_post_loses_its_parent_and_its_end_but_never_the_hypothesis(checkpoints):
-    predictor = nli.load(ModelSpec(checkpoints["nli, two classes"]))(Method("nli"))
+    predictor = nli.load(ModelSpec(checkpoints["nli, two classes"], args={"one_pass": False}))(
+        Method("nli")
+    )
     encoder, shown = predictor._encoder, []
     tuned = encoder.model.forward
     encoder.model.forward = lambda **inputs: shown.extend(inputs["input_ids"]) or tuned(**inputs)
@@ -210,7 +218,8 @@ def test_an_adapter_is_refused_on_the_posts_that_it_trained_on(stance, checkpoin
     changes = {"format_version": 2, "trained_posts": sorted(post_hashes(r.text for r in ROWS[:4]))}
     changes["validation_posts"] = []
     changes["base_weights"] = sample_weights(adapters._base_tensors(model))
-    record = parse_record((STORED / "training_record_v1.json").read_text(), "").model_copy(
+    stored = (STORED / "training_record_v1.json").read_text()
+    record = parse_record(json.dumps(json.loads(stored) | {"format_version": 2}), "").model_copy(
         update=changes
     )
     Path("a/stance_training.json").write_text(record.model_dump_json())

@@ -6,7 +6,7 @@ from lm_eval_stance import StanceError
 from lm_eval_stance.core.posts import Post, Row, join_thread
 from lm_eval_stance.core.stances import FOR_AGAINST
 from lm_eval_stance.predictors.method import Method
-from lm_eval_stance.predictors.nli import texts_for
+from lm_eval_stance.predictors.nli import premise_of
 from lm_eval_stance.prompts.fitting import fit_prompt
 from lm_eval_stance.prompts.render import Renderer
 from lm_eval_stance.prompts.wording import load_wording
@@ -66,5 +66,5 @@ def test_a_thread_is_shortened_from_its_root_and_keeps_the_parent():
         assert "4" * 90 in prompt or "2" not in prompt
         kept.add("".join(digit for digit in "123" if digit in prompt))
     assert kept == {"123", "23", "3"}
-    premise, _ = texts_for(post, Method("nli"))  # which is cut from its end
+    premise = premise_of(post, Method("nli").wording)  # which is cut from its end
     assert [premise.index(digit) for digit in "4321"] == sorted(map(premise.index, "4321"))

@@ -22,21 +22,21 @@ from lm_eval_stance.core.stances import STANCES, Stance
 from lm_eval_stance.predictors import classifier, nli
 from lm_eval_stance.predictors.encoder import EncoderPredictor
 from lm_eval_stance.predictors.method import Method
+from lm_eval_stance.predictors.nli_readings import Curves, Sides, reading_name, reading_named
 from lm_eval_stance.prompts.wording import Wording
 from stance_finetune.lora import add_classifier_adapter, unfrozen, widen_heads
 from stance_finetune.recipe import Recipe
 from stance_finetune.students.student import Batch
 
-_OURS = ("labels", "places", "offers_neutral")  # a batch's other tensors are for the model
+_OURS = ("labels", "places", "rules", "offers_neutral")  # the other tensors are for the model
 _NEVER = -1e4  # a log-probability. Infinity would make the gradient NaN.
 
 
 @dataclass(frozen=True, slots=True)
 class EncoderExample:
     texts: list[Tokens]
-    places: list[
-        int
-    ]  # among their outputs, of the agree, disagree and topic hypotheses; or just [0]
+    places: list[int]  # among their outputs, of the agree, disagree and topic hypotheses
+    rule: Sequence[float]  # the numbers of an NLI model's `Curves` and of its `Sides`, or zeros
     target: Sequence[float]  # each stance's probability
     offers_neutral: bool
 
@@ -57,7 +57,8 @@ class EncoderStudent(ABC):
         if recipe.base_dropout:  # which the fast path has none of
             spec = spec.with_defaults(fast_path=False)
         torch.manual_seed(seed)
-        self.encoder = Encoder(spec, adapt, pairs=self.scheme == nli.SCHEME)
+        reading = reading_name(spec) if self.scheme == nli.SCHEME else None
+        self.encoder = Encoder(spec, adapt, reading=reading)
         self.wording, self.model = wording, self.encoder.model
         self.identity, self.seen = self.encoder.identity, self.encoder.seen
         self._smoothing, self._stances = recipe.label_smoothing, set(STANCES)
@@ -71,7 +72,8 @@ class EncoderStudent(ABC):
         """The log-probability of each stance in each row, from the logits of its texts."""
 
     @abstractmethod
-    def _places(self, method: Method, row: Row) -> list[int]: ...
+    def _asked(self, method: Method, row: Row) -> tuple[list[int], Sequence[float]]:
+        """An example's `places` and `rule`."""
 
     def examples(self, method: Method, rows: Sequence[Row]) -> list[EncoderExample]:
         predictor = self.predictor(method)
@@ -80,10 +82,10 @@ class EncoderStudent(ABC):
         texts = self.encoder.tokenize(predictor.texts([row.post for row in rows]))
         remaining, examples = (tokens for tokens, _ in texts), []
         for row in rows:
-            places = self._places(method, row)
+            places, rule = self._asked(method, row)
             own = list(islice(remaining, 1 if self.encoder.one_pass else len(set(places))))
             target = row.probabilities or self._smoothed(row.label, method)
-            examples.append(EncoderExample(own, places, target, method.words.offers_neutral))
+            examples.append(EncoderExample(own, places, rule, target, method.words.offers_neutral))
         return examples
 
     def _smoothed(self, label: Stance, method: Method) -> list[float]:
@@ -102,6 +104,7 @@ class EncoderStudent(ABC):
         return {
             "labels": torch.tensor([each.target for each in examples]),
             "places": torch.tensor([each.places for each in examples]) + starts[:, None],
+            "rules": torch.tensor([each.rule for each in examples]),
             "offers_neutral": torch.tensor([each.offers_neutral for each in examples]),
         }
 
@@ -120,7 +123,7 @@ class NliStudent(EncoderStudent):
         return nli.NliPredictor(self.encoder, method)
 
     def log_probabilities(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """The logarithm of `nli.stance_probabilities`, with a gradient."""
+        """The logarithm of the predictor's probabilities, with a gradient."""
         labels = self.encoder.labels
         entails = labels.index(nli.entailment_label(labels))
         others = [at for at in range(len(labels)) if at != entails]
@@ -129,17 +132,35 @@ class NliStudent(EncoderStudent):
         agree, disagree, topic = log_odds[places].unbind(1)
         stronger = torch.maximum(agree, disagree)
         topic = topic.where(places[:, 2] != places[:, 0], stronger)
-        side = nli.TAKES_A_SIDE[0] + nli.TAKES_A_SIDE[1] * (stronger + topic) / 2
+        side_at, side_slope, agrees_at, agrees_slope = batch["rules"][:, :4].unbind(1)
+        side = side_at + side_slope * (stronger + topic) / 2
         side = side.where(batch["offers_neutral"], -_NEVER)
-        agrees = nli.AGREES[0] + nli.AGREES[1] * (agree - disagree)
+        agrees = agrees_at + agrees_slope * (agree - disagree)
         sides = [logsigmoid(side) + logsigmoid(agrees), logsigmoid(side) + logsigmoid(-agrees)]
-        return torch.stack([*sides, logsigmoid(-side)], 1)
+        by_curves = torch.stack([*sides, logsigmoid(-side)], 1)
 
-    def _places(self, method: Method, row: Row) -> list[int]:
-        """With no topic hypothesis, its place is that of the first."""
-        names = list(nli.texts_for(row.post, method)[1])
-        topic = "topic" if "topic" in names else "agree"
-        return [names.index(name) for name in ("agree", "disagree", topic)]
+        weights = batch["rules"][:, 4:].unflatten(1, (2, 3))
+        scores = (
+            weights[..., 0] + weights[..., 1] * agree[:, None] + weights[..., 2] * disagree[:, None]
+        )
+        scores = torch.cat([scores, torch.zeros_like(side)[:, None]], 1)
+        if not (has_rule := batch["rules"].any(1, True)).all():
+            own = logits[places[:, 0]][:, list(map(labels.index, nli.stance_labels(labels)))]
+            scores = scores.where(has_rule, own)
+        neutral = scores[:, 2:].where(batch["offers_neutral"][:, None], _NEVER)
+        by_scores = torch.cat([scores[:, :2], neutral], 1).log_softmax(1)
+        return by_curves.where(batch["rules"][:, :4].any(1, True), by_scores)
+
+    def _asked(self, method: Method, row: Row) -> tuple[list[int], Sequence[float]]:
+        """A hypothesis that is not asked has the place of the one for agreeing."""
+        _, hypotheses, rule = nli.question_for(
+            row.post, method, reading_named(self.identity.reading)
+        )
+        names = list(hypotheses)
+        places = [names.index(n if n in names else "agree") for n in ("agree", "disagree", "topic")]
+        curves = [*rule.takes_a_side, *rule.agrees] if isinstance(rule, Curves) else [0.0] * 4
+        sides = [*rule.agree, *rule.disagree] if isinstance(rule, Sides) else [0.0] * 6
+        return places, curves + sides
 
 
 class ClassifierStudent(EncoderStudent):
@@ -163,9 +184,9 @@ class ClassifierStudent(EncoderStudent):
         skipped = logits[:, [at for at, each in enumerate(meanings) if each is None]]
         return torch.cat([sides, neutral, skipped], 1).log_softmax(1)[:, : len(STANCES)]
 
-    def _places(self, method: Method, row: Row) -> list[int]:
+    def _asked(self, method: Method, row: Row) -> tuple[list[int], Sequence[float]]:
         if row.label not in self._meanings.values():
             raise StanceError(
                 f"{self.identity.model} has no label for {row.label}, which row {row.id} has."
             )
-        return [0]
+        return [0], ()

@@ -66,7 +66,10 @@ class TrainingRecord(BaseModel):
     target_field: str | None = None
     hypotheses_hash: str | None = None
     label_map: str = ""  # of a base model that is a classifier
-    one_pass: bool = False  # from version 4: it learnt from posts packed with their hypotheses
+
+    # From version 4, for an NLI model.
+    one_pass: bool = False  # it learnt from posts packed with their hypotheses
+    reading: str | None = None
 
     @property
     def trained_on(self) -> list[str]:

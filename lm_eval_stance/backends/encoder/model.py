@@ -29,7 +29,8 @@ from lm_eval_stance.core.records import ModelIdentity
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.prompts.text import defuser
 
-_ARGS = {"dtype", "max_length", "tokenizer", "fast_path", "inputs", "one_pass", *INCIDENTAL_ARGS}
+_ARGS = {"dtype", "max_length", "tokenizer", "fast_path", "inputs", *INCIDENTAL_ARGS}
+_ARGS |= {"one_pass", "reading"}
 # A CPU is fastest while the activations stay in its cache.
 _CPU_TOKENS, _GPU_TOKENS = 384, 32_768
 _LONGEST_WINDOW = 8192
@@ -45,7 +46,7 @@ class Encoder:
     """A loaded model that gives scores for whole texts.
 
     For training, `adapt` gives the model an adapter that learns. It is told of new modules.
-    `pairs` says that it will be given a post with several hypotheses.
+    Only an NLI model has a `reading`, and is given a post with several hypotheses.
     """
 
     def __init__(
@@ -53,7 +54,7 @@ class Encoder:
         spec: ModelSpec,
         adapt: Callable[[Any, list[str]], Any] | None = None,
         *,
-        pairs: bool = False,
+        reading: str | None = None,
     ) -> None:
         args, options = {**spec.unless_given, **spec.args}, spec.hub_options
         if unknown := sorted(args.keys() - _ARGS - options.keys()):
@@ -83,7 +84,7 @@ class Encoder:
                 linear.use_onednn(base)
             if deberta.is_supported(base):
                 base.forward = deberta.TunedDeberta(base)
-        can_pack = pairs and isinstance(base.forward, deberta.TunedDeberta)
+        can_pack = bool(reading) and isinstance(base.forward, deberta.TunedDeberta)
         self.one_pass = can_pack and bool(args.get("one_pass", trained_in_one_pass(spec)))
         self._narrowed = fewer_bits.narrowing(base, dtype, self.device)
         self._most_tokens = _CPU_TOKENS if self.device.type == "cpu" else _GPU_TOKENS
@@ -101,6 +102,7 @@ class Encoder:
             revision=traits.cached_commit(spec.name, options.get("revision")),
             dtype=dtype if self.is_narrow else str(base.dtype).removeprefix("torch."),
             one_pass=self.one_pass,
+            reading=reading,
             adapters=found,
         )
 

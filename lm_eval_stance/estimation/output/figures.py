@@ -17,7 +17,7 @@ from matplotlib.ticker import PercentFormatter
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.core.figure_style import style_for
-from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.estimation.output.estimation import readable_term
 
 _MOST_ROWS = 60
 # Okabe and Ito's colours, which most colour-blind readers tell apart.
@@ -48,17 +48,20 @@ def _figure(path: Path, height: float, names: Iterable[object]) -> Iterator[Figu
 
 
 def shares_figure(table: pd.DataFrame, by: Sequence[str], estimate: str, path: Path) -> None:
-    groups = len(table) // len(STANCES)
+    """A panel for each class, with a row for each group."""
+    groups = len(table) // table["stance"].nunique()
     _check_count(groups, _MOST_ROWS, "groups")
-    with _figure(path, 1.5 + 0.28 * groups, [*by, *table[list(by)].to_numpy().flat]) as figure:
-        panels = figure.subplots(1, len(STANCES), sharex=True, sharey=True)
-        for panel, stance in zip(panels, STANCES, strict=True):
+    with _figure(
+        path, 1.5 + 0.28 * groups, [*by, *table[[*by, "stance"]].to_numpy().flat]
+    ) as figure:
+        panels = _panels(figure, table)
+        for stance, panel in panels.items():
             own = table[table["stance"] == stance]
             _dots(panel, own, [_name(row) for row in own[list(by)].to_numpy()], estimate)
             panel.set(title=stance, xlim=(0, 1), xlabel="share of posts")
             panel.xaxis.set_major_formatter(PercentFormatter(1))
-        panels[0].set_ylabel(_name(by, ""))
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+        figure.axes[0].set_ylabel(_name(by, ""))
+        figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=2)
 
 
 def trends_figure(
@@ -76,12 +79,11 @@ def trends_figure(
     _check_count(len(keys), len(_COLOURS), "lines")
 
     def part(table: pd.DataFrame, key: tuple[str, ...], stance: str) -> pd.DataFrame:
-        own = table[(table[series] == key).all(axis=1) & (table["stance"] == stance)]
+        own = table[(table[series] == list(key)).all(axis=1) & (table["stance"] == stance)]
         return _broken_at_gaps(own.set_index(pd.to_datetime(own[date], format="ISO8601")))
 
-    with _figure(path, 3.4, [date, *map(_name, keys)]) as figure:
-        panels = figure.subplots(1, len(STANCES), sharex=True, sharey=True)
-        for panel, stance in zip(panels, STANCES, strict=True):
+    with _figure(path, 3.4, [date, *map(_name, keys), *shares["stance"]]) as figure:
+        for stance, panel in _panels(figure, shares).items():
             for key, colour, marker in zip(keys, _COLOURS, _MARKERS, strict=False):
                 own, line = (part(each, key, stance) for each in (shares, straight))
                 line = line if len(straight) else own
@@ -96,8 +98,8 @@ def trends_figure(
             panel.xaxis.set_major_locator(locator)
             panel.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
             panel.set(title=stance, ylim=(0, 1), xlabel=printable(date))
-        panels[0].set_ylabel("share of posts")
-        panels[0].yaxis.set_major_formatter(PercentFormatter(1))
+        figure.axes[0].set_ylabel("share of posts")
+        figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1))
         title = f"Dotted: {_NAIVE_NAME}"
         if len(straight) or shares["estimate"].notna().any():
             solid = f"straight-line trend of the {estimate}" if len(straight) else estimate
@@ -128,13 +130,61 @@ def _broken_at_gaps(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def coefficients_figure(table: pd.DataFrame, unit: str, estimate: str, path: Path) -> None:
+    """A row for each term but the intercept."""
     shown = table[table["term"] != "Intercept"] if len(table) > 1 else table
     with _figure(path, 1.3 + 0.32 * len(shown), [unit, *shown["term"]]) as figure:
         panel = figure.subplots()
         panel.axvline(0, color="#999999", lw=0.8)
-        _dots(panel, shown, [_name([term]) for term in shown["term"]], estimate)
+        _dots(panel, shown, [_name([readable_term(term)]) for term in shown["term"]], estimate)
         panel.set_xlabel(printable(unit))
         figure.legend(loc="outside lower center", ncols=2)
+
+
+def models_figure(table: pd.DataFrame, keys: Sequence[str], unit: str, path: Path) -> None:
+    """Each model's naive and corrected estimate, for each group or term that `keys` name."""
+    if "term" in table and table["term"].nunique() > 1:
+        table = table[table["term"] != "Intercept"]
+        table = table.assign(term=table["term"].map(readable_term))
+    models, names = (
+        list(table["model"].unique()),
+        list(dict.fromkeys(map(tuple, table[list(keys)].to_numpy()))),
+    )
+    _check_count(len(names), _MOST_ROWS, "groups")
+    colours = [*(_COLOURS[at % (len(_COLOURS) - 1)] for at in range(len(models) - 1)), _COLOURS[-1]]
+    words = [unit, *models, *map(_name, names), *table.get("stance", ())]
+    with _figure(path, 1.9 + 0.16 * len(names) * (len(models) + 1), words) as figure:
+        for stance, panel in _panels(figure, table).items():
+            for at, (model, colour) in enumerate(zip(models, colours, strict=True)):
+                own = table[(table["model"] == model) & (table.get("stance", "") == stance)]
+                places = np.arange(len(own)) + (at - (len(models) - 1) / 2) / (len(models) + 1)
+                reach = [own["estimate"] - own["low"], own["high"] - own["estimate"]]
+                panel.errorbar(
+                    own["estimate"],
+                    places,
+                    xerr=reach,
+                    fmt="o",
+                    ms=4,
+                    color=colour,
+                    label=_name([model]),
+                )
+                panel.plot(own["naive"], places, **_NAIVE | {"color": colour})
+            panel.set_yticks(range(len(names)), list(map(_name, names)))
+            panel.set(title=stance, xlabel=printable(unit), ylim=(len(names) - 0.5, -0.5))
+            panel.grid(axis="x", color="#e5e5e5")
+            if stance:
+                panel.set_xlim(0, 1)
+                panel.xaxis.set_major_formatter(PercentFormatter(1))
+        title = f"Solid: corrected, with 95% interval. Hollow: {_NAIVE_NAME}"
+        figure.legend(
+            *panel.get_legend_handles_labels(), loc="outside lower center", ncols=4, title=title
+        )
+
+
+def _panels(figure: Figure, table: pd.DataFrame) -> dict[str, Any]:
+    """A panel for each of a table's classes, or one if it has none."""
+    classes = list(dict.fromkeys(table.get("stance", [""])))
+    panels = figure.subplots(1, len(classes), sharex=True, sharey=True, squeeze=False)[0]
+    return dict(zip(classes, panels, strict=True))
 
 
 def _dots(panel: Any, rows: pd.DataFrame, names: Sequence[str], estimate: str) -> None:

@@ -3,14 +3,14 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from lm_eval_stance.backends.arguments import as_text_pairs
 from lm_eval_stance.backends.sameness import defining
 from lm_eval_stance.core.escaping import printable
+from lm_eval_stance.core.posts import PARENT
 from lm_eval_stance.estimation.checked_file import CheckedFile
+from lm_eval_stance.estimation.evidence import FromSheets
+from lm_eval_stance.estimation.sheets.agreement import Agreement
 from lm_eval_stance.estimation.sheets.codings import CodedRow, Codings, coders_of
-from lm_eval_stance.estimation.stats.agreement import Agreement
 from lm_eval_stance.tables.side_file import SideRecord
 
 # A work is listed if the paragraph has its key.
@@ -42,10 +42,12 @@ _UNPROMPTED = {
 
 
 def of_study(study: CheckedFile, analysis: Iterable[str]) -> str:
-    return _with_works([*_labelling(study), *_checking(study), *analysis])
+    """The paragraph on an estimate, which ends in the sentences of its `analysis`."""
+    return _with_works([*_labelling(study), *_checking(study), *_counting(study), *analysis])
 
 
 def of_coders(answers: Codings) -> str:
+    """The paragraph on how far coders agree."""
     return _with_works([_label_map(answers), _agreement(list(answers.lines.values()))])
 
 
@@ -60,36 +62,59 @@ def _with_works(sentences: Iterable[str]) -> str:
 
 
 def _labelling(study: CheckedFile) -> Iterable[str]:
-    labelled, record, targets = study.labelled, study.labelled.record, study.labelled.layout.targets
-    if study.targets:
-        targets = [study.targets.values[at] for at in np.unique(study.targets.codes[study.used])]
-    toward = (
-        " and ".join(f'"{each}"' for each in targets)
-        if len(targets) < 4
-        else f"{len(targets):,} targets"
-    )
-    what = "pairs of a post and a target" if labelled.targets else "posts"
+    inputs, models, ours = study.inputs, study.posts.models, study.inputs.ours
+    targets = study.targets.values if study.targets else ours.layout.targets if ours else []
+    named = " and ".join(each if each == PARENT else f'"{each}"' for each in targets)
+    toward = f" toward {named if len(targets) < 4 else f'{len(targets):,} targets'}" * bool(targets)
+    kind = "pairs of a post and a target" if ours and ours.targets else "posts"
+    what = f"{len(study.posts):,} {kind}"
+    records = [each.record for each in models if each.record]
+    if records:
+        (*others, last), named = records[0].offered, "; and with ".join(map(_model, records))
+        offered = f"{', '.join(others)} or {last}"
+        yield f"We labelled the stance of {what}{toward} as {offered}, with {named}."
+    else:
+        yield f"We studied the stance of {what}{toward}."
+    if given := [each.name for each in models if not each.record]:
+        yield (
+            f"The labels in {' and '.join(given)} were made by [name the model and its settings]. "
+            "That it had not seen the coded rows, in training or as examples, is our own "
+            "statement, which the software could not check."
+        )
+    for other in filter(None, (each.other_model for each in records)):
+        yield (
+            f"Posts in languages that this model does not read, {other.rows:,} in the whole file, "
+            f"were labelled by {other.model} (revision {(other.revision or '')[:7]})."
+        )
+    if inputs.where:
+        yield (
+            f"They are those of {len(study.posts) + study.filtered:,} posts that have "
+            f"{inputs.where}."
+        )
+    if records and ours and ours.layout.context_column:
+        yield "The model was also given the post that each one replied to, where there was one."
+    if study.non_posts:
+        yield (
+            f"Another {study.non_posts:,} rows of the file had no post or no target, and were "
+            "left out."
+        )
+    yield study.repeats
+    if study.unlabelled:
+        yield f"The {'first ' * (len(models) > 1)}model gave no label to {study.unlabelled:,}."
+    for learning in filter(None, (each.learning for each in records)):
+        yield (
+            f"{'A' if models[1:] else 'The'} model was {_LEARNERS.get(learning.learner, 'fitted')} "
+            f"on {learning.rows:,} checked rows in {learning.folds} folds, so that no post was "
+            "labelled by a model that had learnt from it (Zrnic and Candès 2024)."
+        )
+
+
+def _model(record: SideRecord) -> str:
     details = [f"revision {record.revision[:7]}"] if record.revision else []
     details += [f"served as {record.served_as}"] if record.served_as else []
     details += [f"adapter {each.name}" for each in record.adapters]
     details.append(f"lm_eval_stance {record.versions['lm_eval_stance']}, {record.date}")
-    yield (
-        f"We labelled the stance of {len(study.used):,} {what} toward {toward} as agree, disagree "
-        f"or neutral, with {record.model} ({'; '.join(details)}), {', '.join(_asking(record))}."
-    )
-    if labelled.layout.context_column:
-        yield "The model was also given the post that each one replied to, where there was one."
-    if left_out := labelled.table.row_count - len(study.posts):
-        yield f"Another {left_out:,} rows of the file had no post or no target, and were left out."
-    yield study.repeats
-    if study.unlabelled:
-        yield f"The model gave no label to {study.unlabelled:,}."
-    if learning := record.learning:
-        yield (
-            f"The model was {_LEARNERS.get(learning.learner, 'fitted')} on {learning.rows:,} "
-            f"checked rows in {learning.folds} folds, so that no post was labelled by a model "
-            "that had learnt from it (Zrnic and Candès 2024)."
-        )
+    return f"{record.model} ({'; '.join(details)}), {', '.join(_asking(record))}"
 
 
 def _asking(record: SideRecord) -> Iterable[str]:
@@ -102,7 +127,7 @@ def _asking(record: SideRecord) -> Iterable[str]:
     yield _UNPROMPTED.get(schemes[0], named)
     if record.wording != "default" and (is_prompted or schemes[0] == "nli"):
         yield f"with our own wording ({record.wording})"
-    if record.target_field != "entity" and (is_prompted or schemes[0] == "nli"):
+    if record.target_field not in ("entity", "target") and (is_prompted or schemes[0] == "nli"):
         yield f'taking the target as a "{record.target_field}"'
     if is_prompted and record.codebook:
         yield "with our codebook"
@@ -123,14 +148,51 @@ def _asking(record: SideRecord) -> Iterable[str]:
 
 
 def _checking(study: CheckedFile) -> Iterable[str]:
-    if not (evidence := study.evidence):
+    if not study.checked:
         yield "No labels were checked, so the figures are uncorrected and carry the model's bias."
         return
-    numbers = study.posts.numbers[evidence.checked.at[study.checked_rows]]
-    lines = [evidence.answers.lines[number] for number in numbers.tolist()]
+    if study.sheets:
+        yield from _coding(study, study.sheets)
+    else:
+        chances = "the same chance" if study.checked.weights.std() < 1e-9 else "a known chance"
+        yield (
+            f"People labelled {study.coded_rows:,} of them. That these were drawn at random, each "
+            f"with {chances}, is our own statement."
+        )
+    for model in study.posts.models:
+        name = model.name if study.posts.models[1:] else "the model"
+        if found := study.quality(model):
+            yield (
+                f"Against them {name}'s macro-F1 was {found.macro_f1.value:.2f}, and its accuracy "
+                f"{found.accuracy.value:.2f}."
+            )
+        if doubt := study.doubts.get(model.name):
+            used = f"leave out {name}" if study.is_corrected else "use the coders' labels alone"
+            yield f"{doubt.value}, so the estimates {used}."
+
+
+def _counting(study: CheckedFile) -> Iterable[str]:
+    inputs, ignored = study.inputs, " or ".join(study.classes[study.kept :])
+    if ignored:
+        judged = "people would call" if study.checked else "the model called"
+        yield f"The estimates leave out the posts that {judged} {ignored}."
+    if inputs.weight:
+        yield f"Posts were weighted by {inputs.weight}."
+    if inputs.unit:
+        yield f"Each {inputs.unit} counted once, as the mean of their posts."
+
+
+def _coding(study: CheckedFile, sheets: FromSheets) -> Iterable[str]:
+    assert study.checked
+    numbers = study.posts.numbers[study.checked.at[study.checked.firsts]]
+    lines, draw = [sheets.lines[number] for number in numbers.tolist()], sheets.draw
+    sizes = [*["number of copies"] * draw.distinct, *filter(None, [draw.weight])]
+    sizes += [f"posts for each {draw.unit}"] * bool(draw.unit)
     sample = f"a simple random sample of {len(lines):,}"
-    if strata := evidence.draw.strata:
-        sample = f"a random sample of {len(lines):,}, stratified by {' and '.join(strata)}"
+    if not draw.is_simple:
+        strata = [*draw.strata, *["time of collection"] * bool(draw.waves), *sizes]
+        sample = f"a random sample of {len(lines):,}{' distinct posts' * draw.distinct}"
+        sample += f", stratified by {' and '.join(strata)}"
         sample += " and weighted by each row's chance of being drawn"
     coders, most = coders_of(lines)
     if coders == most:
@@ -138,7 +200,7 @@ def _checking(study: CheckedFile) -> Iterable[str]:
     else:  # two batches may be one person's or two people's
         who = "One coder" if most == 1 else f"Up to {most} coders"
         yield f"{who} labelled each row of {sample}."
-    yield _label_map(evidence.answers)
+    yield _label_map(sheets.answers)
     if most > 1:
         settled = sum(line.settled is not None for line in lines)
         yield _agreement(lines)
@@ -147,11 +209,6 @@ def _checking(study: CheckedFile) -> Iterable[str]:
             if settled
             else "Rows took the majority's label."
         )
-    if study.quality:
-        f1, accuracy = (study.quality.scores[name][0] for name in ("macro-F1", "accuracy"))
-        yield f"Against them the model's macro-F1 was {f1:.2f}, and its accuracy {accuracy:.2f}."
-    if evidence.doubt:
-        yield f"{evidence.doubt.value}, so the estimates use the coders' labels alone."
 
 
 def _label_map(answers: Codings) -> str:

@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.posts import NO_LABEL, Floats, Integers
-from lm_eval_stance.estimation.sheets.checked import Checked
+from lm_eval_stance.estimation.checked_file import CheckedFile
+from lm_eval_stance.estimation.posts import ModelLabels
 from lm_eval_stance.estimation.stats import estimator
-from lm_eval_stance.estimation.stats.estimator import Estimate, Group, Share
+from lm_eval_stance.estimation.stats.checked import NO_LABEL, Booleans, Estimate, Floats, Integers
+from lm_eval_stance.estimation.stats.estimator import Group, Share
+from lm_eval_stance.estimation.stats.scores import best_scores
 from lm_eval_stance.estimation.variables.dates import without_strays
 from lm_eval_stance.estimation.variables.groups import Grouping, crossed
 
@@ -22,16 +22,34 @@ MOST_GROUPS = 4000
 ALL = "all rows"  # in a column that a line is not split by
 _FIGURES = ["naive", "estimate", "low", "high"]
 _MOST_COMPARED_IN_PAIRS = 5
-_TAKEN = {"stance", "rows", "checked", "column", "group", "versus", "per", *_FIGURES}
+_TAKEN = {
+    "stance",
+    "rows",
+    "checked",
+    "column",
+    "group",
+    "versus",
+    "per",
+    "worth",
+    "model",
+    *_FIGURES,
+}
 
 
 @dataclass(frozen=True)
 class _Cell:
     values: dict[str, str]  # by column
     members: Integers  # its posts' places, in order
-    rows: Integers  # its checked posts' places in the sheet
+    rows: Integers  # its checked posts' places among all of those
+    counts: Floats
+    group: Group | None  # if any rows of the file were checked
     naive: Floats
-    shares: list[Share] | None  # by stance, if enough rows were checked
+    shares: list[Share] | None  # by class, if enough rows were checked
+
+    @property
+    def sizes(self) -> list[int]:
+        """Its posts, and the rows that people labelled."""
+        return [len(self.members), len(self.group.checked.firsts) if self.group else 0]
 
 
 def column_names(groupings: Sequence[Grouping]) -> list[str]:
@@ -45,19 +63,24 @@ def column_names(groupings: Sequence[Grouping]) -> list[str]:
 
 
 class ShareTables:
-    """Works out the tables of shares, differences and trends.
+    """Works out the tables of shares, differences and trends, with the help of some models.
 
-    `scores` is zero throughout if the model's labels are not to be used.
+    The naive figures are the first model's.
     """
 
     def __init__(
-        self,
-        labels: Integers,
-        groupings: Sequence[Grouping],
-        checked: Checked | None,
-        scores: Floats,
+        self, study: CheckedFile, groupings: Sequence[Grouping], models: Sequence[ModelLabels]
     ) -> None:
-        self._labels, self._checked, self._scores = labels, checked, scores
+        self._study, self._checked, self._classes = (
+            study,
+            study.checked,
+            study.classes[: study.kept],
+        )
+        self._labels = models[0].labels if models else np.full(len(study.posts), NO_LABEL)
+        if study.checked:
+            self._scores = best_scores(
+                study.said_by(models), study.checked, len(study.classes), study.kept
+            )
         self.groupings = dict(zip(column_names(groupings), groupings, strict=True))
         self._cells: dict[tuple[str, ...], list[_Cell]] = {}
 
@@ -66,15 +89,19 @@ class ShareTables:
             [
                 *self._named(cell),
                 stance,
-                len(cell.members),
-                len(cell.rows),
+                *cell.sizes,
                 cell.naive[at],
                 *_figures(cell.shares[at] if cell.shares else None),
             ]
             for cell in self._split(by)
-            for at, stance in enumerate(STANCES)
+            for at, stance in enumerate(self._classes)
         ]
-        return self._frame(lines, ["stance", "rows", "checked"])
+        worth = [
+            cell.shares[at].worth if cell.shares else np.nan
+            for cell in self._split(by)
+            for at in range(len(self._classes))
+        ]
+        return self._frame(lines, ["stance", "rows", "checked"]).assign(worth=np.round(worth))
 
     def differences(self, held: Sequence[str]) -> pd.DataFrame:
         """Between the values of each column that is not a date: overall, and within the others'."""
@@ -87,7 +114,7 @@ class ShareTables:
             for first, second in (pair for cells in within.values() for pair in _pairs(cells)):
                 names = [first.values[each] if each in by else ALL for each in self.groupings]
                 compared = [column, first.values[column], second.values[column]]
-                for at, stance in enumerate(STANCES):
+                for at, stance in enumerate(self._classes):
                     assert first.shares and second.shares
                     found = estimator.difference(first.shares[at], second.shares[at])
                     naive = first.naive[at] - second.naive[at]
@@ -103,10 +130,11 @@ class ShareTables:
             period = self.groupings[column].split.period
             for cell, times, stance, slope in self._slopes(column, by):
                 labels, naive = self._labels[cell.members], np.nan
-                if len(set(times[has_label := labels != NO_LABEL])) > 1:
-                    naive = estimator.slope(1.0 * (labels[has_label] == stance), times[has_label])
-                counts = [STANCES[stance], len(cell.members), len(cell.rows), naive]
-                lines.append([*self._named(cell), column, period, *counts, *_figures(slope)])
+                counts = cell.counts * self._is_counted(labels)
+                if counts.any() and np.ptp(times[counts > 0]):
+                    naive = estimator.plain_fit(1.0 * (labels == stance), counts, times)[0]
+                sizes = [self._classes[stance], *cell.sizes, naive]
+                lines.append([*self._named(cell), column, period, *sizes, *_figures(slope)])
         table = self._frame(lines, ["column", "per", "stance", "rows", "checked"])
         return _without_unsplit(table, list(self.groupings))
 
@@ -117,12 +145,16 @@ class ShareTables:
             assert cell.shares is not None
             level = cell.shares[stance]
             periods, firsts = np.unique(dates.codes[cell.members], return_index=True)
-            for period, away in zip(periods, times[firsts] - times.mean(), strict=True):
+            for period, away in zip(
+                periods, times[firsts] - np.average(times, weights=cell.counts), strict=True
+            ):
                 value = level.value + away * slope.value
                 reach = np.hypot(level.high - level.low, away * (slope.high - slope.low)) / 2
                 names = cell.values | {column: dates.values[period]}
                 figures = np.clip([value, value - reach, value + reach], 0, 1)
-                lines.append([*map(names.get, self.groupings), STANCES[stance], np.nan, *figures])
+                lines.append(
+                    [*map(names.get, self.groupings), self._classes[stance], np.nan, *figures]
+                )
         return self._frame(lines, ["stance"])
 
     def without_strays(self, column: str) -> tuple[pd.DataFrame, int]:
@@ -148,8 +180,10 @@ class ShareTables:
         for whole in self._split(by):
             members = whole.members[without_strays(times[whole.members])]
             rows = whole.rows[np.isin(checked.at[whole.rows], members)]
-            if slopes := estimator.trends(Group(members, rows, checked), self._scores, times):
-                cell = self._cell(whole.values, members, rows)
+            if not len(rows):
+                continue
+            cell = self._cell(whole.values, members, rows, self.groupings[column].codes[members])
+            if cell.group and (slopes := estimator.trends(cell.group, times[members])):
                 yield from ((cell, times[members], at, each) for at, each in enumerate(slopes))
 
     def _others(self, column: str) -> list[str]:
@@ -184,18 +218,29 @@ class ShareTables:
             ]
         return self._cells[key]
 
-    def _cell(self, values: dict[str, str], members: Integers, rows: Integers) -> _Cell:
-        counts = np.bincount(self._labels[members], minlength=NO_LABEL)[:NO_LABEL]
-        naive = counts / counts.sum() if counts.any() else np.full(NO_LABEL, np.nan)
-        shares = None
+    def _cell(
+        self,
+        values: dict[str, str],
+        members: Integers,
+        rows: Integers,
+        periods: Integers | None = None,
+    ) -> _Cell:
+        counts, labels = self._study.counting.counts(members, periods), self._labels[members]
+        is_counted, group = self._is_counted(labels), None
+        totals = np.bincount(labels[is_counted], counts[is_counted], len(self._classes))
+        naive = totals / totals.sum() if totals.any() else np.full(len(totals), np.nan)
         if self._checked:
-            shares = estimator.corrected_shares(Group(members, rows, self._checked), self._scores)
-        return _Cell(values, members, rows, naive, shares)
+            group = Group(self._checked.part(members, rows), counts, self._scores[members])
+        shares = estimator.corrected_shares(group) if group and len(rows) else None
+        return _Cell(values, members, rows, counts, group, naive, shares)
+
+    def _is_counted(self, labels: Integers) -> Booleans:
+        return np.asarray((labels != NO_LABEL) & (labels < len(self._classes)))
 
     def _named(self, cell: _Cell) -> list[str]:
         return [cell.values.get(name, ALL) for name in self.groupings]
 
-    def _frame(self, lines: list[list[Any]], middle: Sequence[str]) -> pd.DataFrame:
+    def _frame(self, lines: Sequence[Sequence[object]], middle: Sequence[str]) -> pd.DataFrame:
         frame = pd.DataFrame(lines, columns=[*self.groupings, *middle, *_FIGURES])
         return frame.astype(dict.fromkeys(_FIGURES, float))
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from lm_eval_stance.core.errors import StanceError
+from lm_eval_stance.estimation.sheets.classes import ClassReader
 from lm_eval_stance.tables.cells import TEXT_NAMES, as_text, listed, name_key
 from lm_eval_stance.tables.label_reader import CODER_NAMES, LabelReader
 from lm_eval_stance.tables.table import Columns
@@ -33,13 +34,13 @@ def coder_name_column(sheet: Columns, rows: Sequence[Sequence[str]]) -> int | No
     """The column that says who answered, in a sheet with a row for each answer."""
     for at in map(sheet.column, filter(sheet.has, CODER_NAMES)):
         cells = [row[at] for row in rows if row[at]]
-        if cells and not _mostly(cells, LabelReader()):
+        if cells and not _mostly(cells, ClassReader()):
             return at
     return None
 
 
 def label_columns(
-    sheet: Columns, rows: Sequence[Sequence[str]], labels: LabelReader, *, is_long: bool
+    sheet: Columns, rows: Sequence[Sequence[str]], labels: ClassReader, *, is_long: bool
 ) -> list[int]:
     """The places of the columns that hold coders' labels."""
     names, sure, doubted = {}, [], []
@@ -73,7 +74,7 @@ def label_columns(
     return sure
 
 
-def _mostly(cells: Sequence[str], labels: LabelReader) -> bool:
+def _mostly(cells: Sequence[str], labels: ClassReader) -> bool:
     return 2 * sum(map(labels.knows, cells)) > len(cells)
 
 

@@ -1,19 +1,20 @@
 """`stance coders`: how far people agree, where they do not, and a sheet for settling it."""
 
 from collections import Counter
-from itertools import permutations
+from itertools import chain, permutations
 
 from tabulate import tabulate
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import printable
-from lm_eval_stance.core.stances import STANCES, Stance
+from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation.output import methods
+from lm_eval_stance.estimation.sheets.agreement import Agreement
+from lm_eval_stance.estimation.sheets.classes import UNSURE
 from lm_eval_stance.estimation.sheets.coder_columns import SETTLED
 from lm_eval_stance.estimation.sheets.codings import CodedRow, Codings, coders_of, is_same_post
 from lm_eval_stance.estimation.sheets.sheet import Sheet
-from lm_eval_stance.estimation.stats.agreement import Agreement
-from lm_eval_stance.estimation.stats.estimator import Estimate
+from lm_eval_stance.estimation.stats.checked import Estimate
 
 _FEWEST_SHARED = 30
 
@@ -36,7 +37,7 @@ def describe_coders(answers: Codings) -> tuple[str, Estimate | None]:
         summary += (
             f" With under {_FEWEST_SHARED} shared posts, its interval is too narrow to trust."
         )
-    open_rows = sum(line.stance is None for line in disputed.values())
+    open_rows = sum(line.verdict is None for line in disputed.values())
     (coders, most), rows = coders_of(lines), sum(len(line.classes) > 1 for line in lines)
     heading = f"{most} coders" if coders == most else f"Up to {most} coders a row"
     heading += f", and {rows:,} rows that two or more labelled."
@@ -55,7 +56,7 @@ def describe_coders(answers: Codings) -> tuple[str, Estimate | None]:
 
 def sheet_to_settle(answers: Codings) -> Sheet:
     """Rows with no majority come first, since only those must be settled."""
-    disputed = sorted(_disputed(answers).items(), key=lambda pair: pair[1].stance is not None)
+    disputed = sorted(_disputed(answers).items(), key=lambda pair: pair[1].verdict is not None)
     shown = list(dict.fromkeys(name for line in answers.lines.values() for name in line.shown))
     is_ours = all(any(line.codes.values()) for line in answers.lines.values())
     taken = {"row", "draw", "stance", SETTLED, *shown}
@@ -93,26 +94,27 @@ def _check_comparable(answers: Codings) -> None:
 
 
 def _disputed(answers: Codings) -> dict[int, CodedRow]:
-    return {n: line for n, line in answers.lines.items() if len(set(line.votes.values())) > 1}
+    votes = {number: set(line.votes.values()) for number, line in answers.lines.items()}
+    return {n: answers.lines[n] for n, own in votes.items() if len(own) > 1 or UNSURE in own}
 
 
 def _by_coder(answers: Codings) -> str:
-    pairs: dict[str, Counter[tuple[Stance, Stance]]] = {name: Counter() for name in answers.coders}
-    given: dict[str, Counter[Stance]] = {name: Counter() for name in answers.coders}
+    pairs: dict[str, Counter[tuple[str, str]]] = {name: Counter() for name in answers.coders}
+    given: dict[str, Counter[str]] = {name: Counter() for name in answers.coders}
     for line in answers.lines.values():
         for coder, stance in line.votes.items():
             given[coder][stance] += 1
         for (coder, own), (_, other) in permutations(line.votes.items(), 2):
             pairs[coder][own, other] += 1
-    rows = []
+    rows, classes = [], list(dict.fromkeys(chain(STANCES, *given.values())))
     for coder, found in pairs.items():
-        total, alike = given[coder].total(), sum(found[each, each] for each in STANCES)
+        total, alike = given[coder].total(), sum(found[each, each] for each in classes)
         unlike = [(pair, count) for pair, count in found.most_common() if pair[0] != pair[1]]
         rows.append(
             [
                 printable(coder),
                 f"{total:,}",
-                *(f"{given[coder][stance] / max(total, 1):.0%}" for stance in STANCES),
+                *(f"{given[coder][stance] / max(total, 1):.0%}" for stance in classes),
                 f"{alike / found.total():.0%}" if found else "n/a",
                 "; ".join(f"{own} for {other} ({count:,})" for (own, other), count in unlike[:2]),
             ]
@@ -120,7 +122,7 @@ def _by_coder(answers: Codings) -> str:
     headers = [
         "coder",
         "rows",
-        *STANCES,
+        *map(printable, classes),
         "same as others",
         "most often says, for another's (times)",
     ]

@@ -1,4 +1,4 @@
-"""What people wrote on sheets: each coder's stance for each row, and the one that counts."""
+"""What people wrote on sheets: each coder's class for each row, and the one that counts."""
 
 import re
 import shlex
@@ -11,8 +11,8 @@ from pathlib import PurePath
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import printable
 from lm_eval_stance.core.posts import Post
-from lm_eval_stance.core.stances import STANCES, Stance, majority
-from lm_eval_stance.estimation.labelled_file import row_number
+from lm_eval_stance.core.stances import majority
+from lm_eval_stance.estimation.sheets.classes import UNSURE, ClassReader
 from lm_eval_stance.estimation.sheets.coder_columns import (
     SETTLED,
     coder_name_column,
@@ -20,10 +20,10 @@ from lm_eval_stance.estimation.sheets.coder_columns import (
     own_name,
     place_of,
 )
+from lm_eval_stance.labelling.labelled_file import row_number
 from lm_eval_stance.labelling.row_record import gist
 from lm_eval_stance.prompts.text import unescaped
 from lm_eval_stance.tables.cells import TEXT_NAMES, as_text, listed, name_key
-from lm_eval_stance.tables.label_reader import LabelReader
 from lm_eval_stance.tables.table import Columns
 
 SHOWN_CHARACTERS = 30_000
@@ -40,14 +40,15 @@ class CodedRow:
     shown: dict[str, str]  # its target, context and text
     texts: dict[str, str] = field(default_factory=dict)  # by sheet
     codes: dict[str, str] = field(default_factory=dict)  # by sheet
-    votes: dict[str, Stance] = field(default_factory=dict)  # by coder
+    votes: dict[str, str] = field(default_factory=dict)  # by coder
     classes: dict[str, str] = field(default_factory=dict)  # by coder, before any were merged
-    settled: Stance | None = None
+    settled: str | None = None
 
     @property
-    def stance(self) -> Stance | None:
-        """The settled one, or that of more than half of its coders."""
-        return self.settled or majority(self.votes.values())
+    def verdict(self) -> str | None:
+        """The settled class, or that of more than half of its coders, unless they are unsure."""
+        found = self.settled or majority(self.votes.values())
+        return None if found == UNSURE else found
 
 
 def coders_of(lines: Sequence[CodedRow]) -> tuple[int, int]:
@@ -59,11 +60,16 @@ def coders_of(lines: Sequence[CodedRow]) -> tuple[int, int]:
 class Codings:
     """What people wrote on some sheets.
 
-    `coders` names their columns, or the sheets that are each a different person's.
+    `coders` names their columns, or the sheets that are each a different person's. `named` are
+    classes that the user has spoken of.
     """
 
     def __init__(
-        self, sheets: Sequence[Columns], label_map: str = "", coders: Sequence[str] = ()
+        self,
+        sheets: Sequence[Columns],
+        label_map: str = "",
+        coders: Sequence[str] = (),
+        named: Sequence[str] = (),
     ) -> None:
         self.sheets, self.name = sheets, " and ".join(sheet.name for sheet in sheets)
         if len({sheet.name for sheet in sheets}) < len(sheets):
@@ -78,22 +84,27 @@ class Codings:
         self.lines: dict[int, CodedRow] = {}  # by row number
         self.coders: dict[str, str] = {}  # each with the name of their sheet
         self.copies: list[str] = []  # a sentence on each sheet that repeats another
-        self.label_map, self._labels = label_map, LabelReader(label_map)
+        self.label_map, self._labels = label_map, ClassReader(label_map, named)
         self._numbers: dict[tuple[str, int], int] = {}
         read = [each for sheet in sheets if (each := self._read(sheet))]
         self.columns_read = printable(f"Read as coders' labels: {'; '.join(read) or 'none'}.")
         self._count_copies_once()
 
-    def stances(self) -> dict[int, Stance]:
-        if tied := [
-            number for number, line in self.lines.items() if line.votes and not line.stance
-        ]:
+    def classes(self) -> dict[int, str]:
+        """The class of each row that has an answer. Any that is still open is refused."""
+        if tied := [n for n, line in self.lines.items() if line.votes and not line.verdict]:
+            if len(self.coders) == 1:
+                raise StanceError(
+                    f"{self.name} is unsure of row {listed_rows(tied)}. Leaving out hard rows "
+                    "would bias the estimates, so give each a class, there or in a column named "
+                    f"{SETTLED}."
+                )
             raise StanceError(
                 f"The coders ({', '.join(self.coders)}) have no majority on row "
                 f"{listed_rows(tied)}. Fill in a column named {SETTLED}: stance coders --output "
                 "writes a sheet for that."
             )
-        if found := {number: line.stance for number, line in self.lines.items() if line.stance}:
+        if found := {number: line.verdict for number, line in self.lines.items() if line.verdict}:
             return found
         raise StanceError(f"The stance column of {self.name} is empty. Fill it in first.")
 
@@ -137,14 +148,14 @@ class Codings:
                 if line.settled not in (None, settled):
                     raise StanceError(f"Two sheets settle row {number} differently. Give only one.")
                 line.settled = settled
-        self._labels.check(sheet.name, f"Use {', '.join(STANCES)}, or give --label-map.")
+        self._labels.check(sheet.name)
         read = ", ".join(as_text(sheet.columns[at]) for at in columns.values())
         read += "" if who_at is None else f" by {sheet.columns[who_at]}"
         return read and (f"{read} in {sheet.name}" if self.sheets[1:] else read)
 
     def _vote(self, line: CodedRow, sheet: Columns, coder: str, cell: str) -> None:
         stance = self._labels.read(cell)
-        if not (written := self._labels.class_of(cell)):
+        if not (written := self._labels.as_written(cell)):
             return
         if line.classes.setdefault(coder, written) != written:
             raise StanceError(f"{sheet.name} and another sheet differ on an answer of {coder}.")

@@ -6,7 +6,7 @@ and none of its checked rows. So this goes by every post's weight, drawn or not.
 
 import numpy as np
 
-from lm_eval_stance.estimation.posts import Floats, Integers
+from lm_eval_stance.estimation.stats.checked import Floats, Integers
 
 FEWEST_FOR_A_SHARE, FEWEST_FOR_A_SLOPE = 30, 10
 
@@ -24,11 +24,14 @@ def heaviest_row(sway: Floats, weights: Floats) -> float:
 def effective_rows(sway: Floats, weights: Floats, at: Integers) -> float:
     """The size of a simple draw that would do as well. `at` has the checked posts' places.
 
-    It is Kish's number, or fewer if one row could outweigh those that were drawn.
+    It is Kish's number, or fewer if one row could outweigh those that were drawn. A post that was
+    sure to be drawn adds no error, however heavy it is.
     """
-    carried = sway[at] * weights[at]
+    carried, is_open = sway[at] * weights[at], weights != 1
     if not carried.any():
         return 0.0
     kish = carried.sum() ** 2 / np.square(carried).sum()
-    scaled = weights * sway.sum() / carried.sum()
-    return round(float(min(kish, sway.sum() / heaviest_row(sway, scaled))), 6)
+    if (by_chance := carried[is_open[at]]).any():
+        kish = max(kish, carried.sum() * by_chance.sum() / np.square(by_chance).sum())
+    heaviest = heaviest_row(sway * is_open, weights * sway.sum() / carried.sum())
+    return round(float(min(kish, sway.sum() / heaviest) if heaviest else kish), 6)

@@ -1,55 +1,61 @@
-"""Logistic and linear models, corrected by design-based supervised learning (Egami et al. 2023).
+"""Regressions, corrected by design-based supervised learning (Egami et al. 2023).
 
-A post enters the estimating equations once for each stance. Its weights are its predicted
+A post enters the estimating equations once for each class. Its weights are its predicted
 probabilities and, if it was checked, their errors over its chance of being drawn. Whatever the
 predictions, the equations then average to those that people's labels on every post would give.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.special import expit, stdtr, stdtrit
 
-from lm_eval_stance.estimation.posts import Floats, Integers, one_hot
+from lm_eval_stance.estimation.stats.checked import Checked, Floats, Integers, one_hot, sums
 from lm_eval_stance.estimation.stats.effective_rows import (
     FEWEST_FOR_A_SLOPE,
     effective_rows,
     heaviest_row,
 )
 from lm_eval_stance.estimation.stats.estimator import degrees_of_freedom
+from lm_eval_stance.estimation.stats.scores import SCORE_PENALTY, fitted_classes
 
-_MOST_STEPS = 40
+Family = Literal["logistic", "linear", "poisson"]
+_MOST_STEPS = 60
+_LONGEST_POISSON_STEP = 2  # in any post's log of its mean, since a full step can overflow
 _RIDGE_ROWS = 10  # a predictor's effect is shrunk as by this many rows that show none
 
 
 @dataclass(frozen=True)
 class Design:
-    """The model's matrix and outcome, were every post to agree, to disagree, or to be neutral."""
+    """The model's matrix and outcome, were every post of one class, for each that counts."""
 
-    matrices: Sequence[Floats]  # one object three times, unless stance is a predictor
+    matrices: Sequence[Floats]  # one object throughout, unless stance is a predictor
     outcomes: Sequence[Floats]
-    is_logistic: bool
+    counts: Floats  # how much each post counts
+    family: Family
 
     def rows(self, at: Integers) -> "Design":
         parts = {id(matrix): matrix[at] for matrix in self.matrices}
-        matrices = [parts[id(matrix)] for matrix in self.matrices]
-        return Design(matrices, [each[at] for each in self.outcomes], self.is_logistic)
+        return replace(
+            self,
+            matrices=[parts[id(matrix)] for matrix in self.matrices],
+            outcomes=[each[at] for each in self.outcomes],
+            counts=self.counts[at],
+        )
 
-
-@dataclass(frozen=True)
-class Sample:
-    at: Integers  # among the design's rows
-    stances: Integers
-    post_weights: Floats  # the posts that each of the design's rows would stand for, if checked
-
-    @property
-    def weights(self) -> Floats:
-        return self.post_weights[self.at]
+    def means(self, matrix: Floats, estimate: Floats) -> Floats:
+        linear = matrix @ estimate
+        if self.family == "linear":
+            return linear
+        return np.asarray(expit(linear) if self.family == "logistic" else np.exp(linear))
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A regression's figures, each with an item for each term."""
+
     estimate: Floats
     se: Floats
     low: Floats
@@ -68,28 +74,34 @@ class TooFewRows(Exception):
 
 
 def corrected_fit(
-    design: Design, scores: Floats, sample: Sample, clusters: Integers | None = None
+    design: Design, said: Sequence[Floats], checked: Checked, clusters: Integers | None = None
 ) -> Fit:
     """Fits the model as if people had labelled every post.
 
-    `scores` has columns of whatever the model said of each post, and may have none.
+    `said` has columns of whatever the models said of each post, and may be empty.
     """
-    weights = _predicted(design, scores, sample)
-    predicted = weights[sample.at]
-    weights[sample.at] += sample.weights[:, None] * (one_hot(sample.stances) - predicted)
+    at, classes = checked.at, len(design.matrices)
+    weights = _predicted(design, said, checked)
+    predicted, own = weights[at], design.rows(at)
+    corrections = checked.weights[:, None] * (one_hot(checked.classes, classes) - predicted)
+    weights[at] += corrections
     estimate = solve(design, weights)
     inverse = np.linalg.inv(_curvature(design, weights, estimate)).astype(float)
     influence = _gradients(design, weights, estimate) @ inverse
     (rows, terms), summed = influence.shape, influence
-    factor = 1.0 if design.is_logistic else rows / (rows - terms)  # as statsmodels has them
+    factor = rows / (rows - terms) if design.family == "linear" else 1.0  # as statsmodels has them
     if clusters is not None:
-        summed = np.column_stack([np.bincount(clusters, each) for each in influence.T])
+        summed = sums(clusters, influence)
         factor = len(summed) / (len(summed) - 1) * (rows - 1) / (rows - terms)
     variances = factor * np.square(summed).sum(0)
-    unseen = _unseen_errors(design.rows(sample.at), sample, predicted, estimate, inverse)
-    variances += np.maximum(unseen, _heavy_errors(design, sample, estimate, inverse))
-    from_checked = (1 - 1 / sample.weights[:, None]) * influence[sample.at] ** 2
-    freedom = np.array(list(map(degrees_of_freedom, variances, from_checked.T)))
+    missing = 1 - 1 / checked.weights[checked.firsts, None]
+    if checked.units is not None:
+        errors = _gradients(own, corrections, estimate) @ inverse
+        variances += _between_copies(errors, checked, clusters)
+    unseen = _unseen_errors(own, checked, predicted, estimate, inverse)
+    variances += np.maximum(unseen, _heavy_errors(design, checked, estimate, inverse))
+    from_units = missing * checked.checked_totals(influence[at]) ** 2
+    freedom = np.array(list(map(degrees_of_freedom, variances, from_units.T)))
     se = np.sqrt(variances)
     reach, p = stdtrit(freedom, 0.975) * se, 2 * stdtr(freedom, -np.abs(estimate) / se)
     return Fit(estimate, se, estimate - reach, estimate + reach, p)
@@ -98,25 +110,32 @@ def corrected_fit(
 def solve(design: Design, weights: Floats) -> Floats:
     """Solves the estimating equations by Newton's method.
 
-    `weights` has a row for each post and a column for each stance.
+    `weights` has a row for each post and a column for each class.
     """
     scale = np.max([np.abs(matrix).max(0) for matrix in design.matrices], 0)
-    estimate = step = np.zeros(len(scale))
+    estimate: Floats = np.zeros(len(scale))
     for _ in range(_MOST_STEPS):
-        gradient = _gradients(design, weights, estimate).sum(0)
+        gradient = sum(
+            (outcomes - own * design.means(matrix, estimate)) @ matrix
+            for matrix, own, outcomes in _by_matrix(design, weights)
+        )
         try:
             step = np.linalg.solve(_curvature(design, weights, estimate), gradient)
         except np.linalg.LinAlgError:
             break
-        estimate = estimate + step
-        if not design.is_logistic or np.abs(step * scale).max() < 1e-9:
+        if design.family == "poisson":
+            longest = max(np.abs(matrix @ step).max() for matrix in design.matrices)
+            step = step / max(longest / _LONGEST_POISSON_STEP, 1)
+        estimate = np.asarray(estimate + step, float)
+        if design.family == "linear" or np.abs(step * scale).max() < 1e-9:
             return np.asarray(estimate)
     raise NoSolution(int(np.argmax(np.abs(np.nan_to_num(estimate) * scale))))
 
 
 def _by_matrix(design: Design, weights: Floats) -> list[tuple[Floats, Floats, Floats]]:
     """Each matrix, with its rows' weights and weighted outcomes."""
-    parts = [(w, w * y) for w, y in zip(weights.T, design.outcomes, strict=True)]
+    by_class = weights.T * design.counts
+    parts = [(w, w * y) for w, y in zip(by_class, design.outcomes, strict=True)]
     if design.matrices[0] is design.matrices[-1]:
         own, outcomes = np.sum(parts, 0)
         return [(design.matrices[0], own, outcomes)]
@@ -126,71 +145,83 @@ def _by_matrix(design: Design, weights: Floats) -> list[tuple[Floats, Floats, Fl
 def _gradients(design: Design, weights: Floats, estimate: Floats) -> Floats:
     total = np.zeros_like(design.matrices[0])
     for matrix, own, outcomes in _by_matrix(design, weights):
-        means = expit(matrix @ estimate) if design.is_logistic else matrix @ estimate
-        total += matrix * (outcomes - own * means)[:, None]
+        total += matrix * (outcomes - own * design.means(matrix, estimate))[:, None]
     return total
 
 
 def _curvature(design: Design, weights: Floats, estimate: Floats) -> Floats:
     total = np.zeros((len(estimate), len(estimate)))
     for matrix, own, _ in _by_matrix(design, weights):
-        if design.is_logistic:
-            own = own * expit(matrix @ estimate) * expit(-matrix @ estimate)
+        if design.family != "linear":
+            own = own * design.means(matrix, estimate)
+        if design.family == "logistic":
+            own = own * design.means(matrix, -estimate)
         total += (matrix.T * own) @ matrix
     return total
 
 
-def _heavy_errors(design: Design, sample: Sample, estimate: Floats, inverse: Floats) -> Floats:
+def _between_copies(errors: Floats, checked: Checked, clusters: Integers | None) -> Floats:
+    """The variance that the sandwich misses, as a post's copies are drawn together."""
+    errors = errors * np.sqrt(1 - 1 / checked.weights)[:, None]
+    counted = errors
+    if clusters is not None:
+        pairs = clusters[checked.at] * len(checked) + checked.unit_of_checked
+        counted = sums(np.unique(pairs, return_inverse=True)[1], errors)
+    together = np.square(checked.checked_totals(errors)).sum(0)
+    return np.asarray((together - np.square(counted).sum(0)).clip(0))
+
+
+def _heavy_errors(design: Design, checked: Checked, estimate: Floats, inverse: Floats) -> Floats:
     """The variance of errors on the heaviest rows, where few checked rows are as heavy.
 
     Raises if a term rests on too few rows.
     """
-    found, weights = np.zeros(len(estimate)), sample.post_weights
-    if len(sample.at) == len(weights):
+    found, weights, drawn = (
+        np.zeros(len(estimate)),
+        checked.per_unit(checked.post_weights),
+        checked.drawn,
+    )
+    if checked.is_census:
         return found
-    by_stance = []
-    for matrix, outcomes in zip(design.matrices, design.outcomes, strict=True):
-        means = expit(matrix @ estimate) if design.is_logistic else matrix @ estimate
-        by_stance.append((matrix, outcomes - means))
+    by_class = [
+        (matrix, design.counts * (outcomes - design.means(matrix, estimate)))
+        for matrix, outcomes in zip(design.matrices, design.outcomes, strict=True)
+    ]
     for term, effects in enumerate(inverse.T):
-        sway = np.ptp([matrix @ effects * errors for matrix, errors in by_stance], axis=0)
-        if sway.any() and (rows := effective_rows(sway, weights, sample.at)) < FEWEST_FOR_A_SLOPE:
+        sway = checked.totals(np.ptp([m @ effects * errors for m, errors in by_class], axis=0))
+        if sway.any() and (rows := effective_rows(sway, weights, drawn)) < FEWEST_FOR_A_SLOPE:
             raise TooFewRows(term, rows)
-        usual = np.sort((sway * (weights - 1))[sample.at])[-FEWEST_FOR_A_SLOPE:][0]
+        usual = np.sort((sway * (weights - 1))[drawn])[-FEWEST_FOR_A_SLOPE:][0]
         found[term] = 2 * (heaviest_row(sway, weights - 1) ** 2 - usual**2)  # as a share adds two
     return found
 
 
 def _unseen_errors(
-    design: Design, sample: Sample, predicted: Floats, estimate: Floats, inverse: Floats
+    design: Design, checked: Checked, predicted: Floats, estimate: Floats, inverse: Floats
 ) -> Floats:
     """The variance that is missing where the checked rows show fewer errors than they should.
 
     A small group's rows may by luck hold none, though the model errs as often there as elsewhere.
     """
-    stances, rows = range(predicted.shape[1]), len(predicted)
-    by_stance = np.array([_gradients(design, one_hot(np.full(rows, s)), estimate) for s in stances])
-    by_stance = by_stance @ inverse
-    squares = np.square(by_stance - np.einsum("is,sit->it", predicted, by_stance))
-    excess = np.einsum("is,sit->it", predicted - one_hot(sample.stances), squares)
-    return np.asarray((sample.weights * (sample.weights - 1) @ excess).clip(0))
+    (rows, classes), firsts = predicted.shape, checked.firsts
+    cases = (one_hot(np.full(rows, each), classes) for each in range(classes + 1))  # one ignored
+    by_class = np.array([checked.checked_totals(_gradients(design, c, estimate)) for c in cases])
+    by_class, weights = by_class @ inverse, checked.weights[firsts]
+    predicted = np.column_stack([predicted, 1 - predicted.sum(1)])[firsts]
+    people = one_hot(checked.classes[firsts].clip(max=classes), classes + 1)
+    squares = np.square(by_class - np.einsum("is,sit->it", predicted, by_class))
+    excess = np.einsum("is,sit->it", predicted - people, squares)
+    return np.asarray((weights * (weights - 1) @ excess).clip(0))
 
 
-def _predicted(design: Design, scores: Floats, sample: Sample) -> Floats:
-    """Each stance's probability, by ridge regression on the scores and the formula's variables.
-
-    A checked row's own answer is left out of its prediction, so its error is an honest one.
-    """
+def _predicted(design: Design, said: Sequence[Floats], checked: Checked) -> Floats:
+    """Each class's probability, from what the models said and the formula's variables."""
     known = np.column_stack([design.matrices[0], design.outcomes[0]])
     known -= known.mean(0)
     known /= known.std(0) + 1e-12
-    features = np.column_stack([np.ones(len(known)), scores, known])
-    penalties = [1e-9, *[0.3] * scores.shape[1], *[_RIDGE_ROWS] * known.shape[1]]
-    own, people = features[sample.at], one_hot(sample.stances)
-    weighted = own.T * sample.weights / sample.weights.mean()
-    smoother = np.linalg.solve(weighted @ own + np.diag(penalties), weighted)
-    predicted = features @ (smoother @ people)
-    leverage = np.einsum("ij,ji->i", own, smoother)[:, None]
-    predicted[sample.at] = people - (people - predicted[sample.at]) / (1 - leverage)
-    predicted = predicted.clip(0, 1)
-    return np.asarray(predicted / predicted.sum(1, keepdims=True))
+    features, classes = np.column_stack([*said, known]), len(design.matrices)
+    penalties = [SCORE_PENALTY] * (features.shape[1] - known.shape[1]) + [
+        _RIDGE_ROWS
+    ] * known.shape[1]
+    every_class = max(classes, int(checked.classes.max()) + 1)
+    return fitted_classes(features, penalties, checked, every_class)[:, :classes].copy()

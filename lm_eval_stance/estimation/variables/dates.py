@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.estimation.posts import Floats, Texts
+from lm_eval_stance.estimation.posts import Texts
+from lm_eval_stance.estimation.stats.checked import Floats
 
 DateOrder = Literal["day-first", "month-first"]
 PERIODS = {"day": "D", "week": "W", "month": "M", "year": "Y"}

@@ -15,14 +15,15 @@ from formulaic.transforms import TRANSFORMS
 
 from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.labelled_file import LabelledFile
-from lm_eval_stance.estimation.posts import Integers, Posts
-from lm_eval_stance.estimation.sheets.checked import Checked
-from lm_eval_stance.estimation.stats.fitting import Design
+from lm_eval_stance.estimation.checked_file import CheckedFile
+from lm_eval_stance.estimation.inputs import Inputs
+from lm_eval_stance.estimation.stats.checked import Integers
+from lm_eval_stance.estimation.stats.fitting import Design, Family
 from lm_eval_stance.estimation.variables.columns import as_variable
-from lm_eval_stance.estimation.variables.dates import PERIODS, DateOrder, periods_of
+from lm_eval_stance.estimation.variables.dates import PERIODS, periods_of
 from lm_eval_stance.estimation.variables.groups import tidied
 from lm_eval_stance.tables.cells import name_key
+from lm_eval_stance.tables.posts.fields import has_field
 
 MOST_TERMS = 100
 _OF_STANCE = (*STANCES, "stance")
@@ -35,15 +36,19 @@ _CARET = re.compile(rf"({_TEXT})|\^")  # a power in R and Stata, but XOR in Pyth
 
 @dataclass(frozen=True)
 class Matrices:
+    """A formula, worked out for the posts of `study`."""
+
     design: Design
-    at: Integers  # the places among the posts of its rows
+    study: CheckedFile
     terms: list[str]
     outcome: str
     categories: dict[str, slice]  # the columns of each variable that has a base category
 
 
 class StanceFormula:
-    def __init__(self, text: str, labelled: LabelledFile) -> None:
+    """A formula in which `stance` and the classes' names stand for what people would say."""
+
+    def __init__(self, text: str, inputs: Inputs) -> None:
         self.text = text
         self._dates = {
             f"{period}({name})": (name, period) for period, name in _PERIOD_CALL.findall(text)
@@ -59,50 +64,58 @@ class StanceFormula:
                 )
             plain = _variables(Formula(_QUOTED.sub(_STAND_IN, quoted)))
             names = sorted({*plain, *_QUOTED.findall(quoted)} - {_STAND_IN})
-        self._of_stance = [name for name in names if name_key(name) in _OF_STANCE]
+        # A name that is no column may be a class of the coders' own, which is known only later.
+        self._of_stance = [
+            name
+            for name in names
+            if name_key(name) in _OF_STANCE
+            or not (name in self._dates or has_field(inputs.table.columns, name))
+        ]
+        self._columns = [n for n in names if n not in self._of_stance and n not in self._dates]
+        for name in filter(inputs.is_answer, self._columns):
+            whose = "a coder's" if name_key(name) == name_key(inputs.human) else "the model's own"
+            raise StanceError(f"{name} is {whose} answer. Name stance, to correct it.")
         if not self._of_stance:
             raise StanceError(
                 f"The formula must name agree, disagree, neutral or stance: {text!r}."
             )
-        self._columns = [n for n in names if n not in self._of_stance and n not in self._dates]
-        for name in self._columns:
-            if name_key(name).startswith(name_key(labelled.stance_column)) and (
-                re.fullmatch(r"( word| p \w+)?", name_key(name)[len(labelled.stance_column) :])
-            ):
-                raise StanceError(f"{name} is the model's own answer. Name stance, to correct it.")
         self.fields = [*self._columns, *(name for name, _ in self._dates.values())]
 
-    def matrices(
-        self,
-        posts: Posts,
-        at: Integers,
-        checked: Checked,
-        order: DateOrder | None,
-        family: str | None,
-    ) -> Matrices:
-        """The formula's matrices, for those posts among `at` that have every variable."""
+    def matrices(self, study: CheckedFile, family: Family | None) -> Matrices:
+        """The formula's matrices, for those posts that have every variable."""
+        classes, fields = study.classes[: study.kept], study.posts.fields
+        for name in self._of_stance:
+            if name_key(name) in study.classes[study.kept :]:
+                raise StanceError(f"{name} is ignored, so it cannot be in the formula.")
+            if name_key(name) not in (*_OF_STANCE, *classes):
+                study.inputs.table.column(name)  # raises, and lists the columns
         variables = {
-            name: as_variable(posts.fields[name][at], name, as_categories=self._is_in_c(name))
+            name: as_variable(fields[name], name, as_categories=self._is_in_c(name))
             for name in self._columns
         }
         for call, (name, period) in self._dates.items():
-            found = periods_of(tidied(posts.fields[name][at]), period, name, order)
+            found = periods_of(tidied(fields[name]), period, name, study.inputs.dates)
             variables[call] = pd.Series(found.places)
-        frame = pd.DataFrame(variables, index=range(len(at))).dropna()
+        frame = pd.DataFrame(variables, index=range(len(study.posts))).dropna()
         if len(frame) < len(STANCES):
             raise StanceError("Too few posts have a value for every variable in the formula.")
-        at, frame = at[frame.index], frame.reset_index(drop=True)
+        study, frame = study.only(frame.index.to_numpy()), frame.reset_index(drop=True)
+        checked, counts = study.checked, study.counting.counts(np.arange(len(frame)))
+        assert checked is not None
+        if checked.is_census and len(at := np.flatnonzero(checked.classes < study.kept)) > 1:
+            study, frame, counts = study.only(at), frame.iloc[at].reset_index(drop=True), counts[at]
+            checked = checked.part(at)
         for name in frame:
             self._check_levels(frame[name], name)
             # Whole numbers name categories better, but their powers would overflow in silence.
             if frame[name].dtype == float and self._is_in_c(name) and (frame[name] % 1 == 0).all():
                 frame[name] = frame[name].astype(int)
         # A transform such as center() is fitted on these, which are people's if all were checked.
-        given, is_checked = np.arange(len(frame)) % len(STANCES), np.isin(checked.at, at)
-        given[np.searchsorted(at, checked.at[is_checked])] = checked.stances[is_checked]
+        given = np.arange(len(frame)) % len(classes)
+        given[checked.at] = checked.classes.clip(max=len(classes) - 1)
 
         def with_stances(stances: Sequence[int] | Integers) -> Any:
-            names = pd.Categorical.from_codes(stances, STANCES)
+            names = pd.Categorical.from_codes(stances, classes)
             own = {
                 n: names if name_key(n) == "stance" else (names == name_key(n)) * 1
                 for n in self._of_stance
@@ -117,7 +130,7 @@ class StanceFormula:
             both = self._formula.get_model_matrix(
                 with_stances(given), context={}, na_action="raise"
             )
-            cases = [with_stances(np.full(len(frame), stance)) for stance in range(len(STANCES))]
+            cases = [with_stances(np.full(len(frame), stance)) for stance in range(len(classes))]
             outcomes, matrices = (
                 _for_each(side, cases, self._of_stance) for side in (both.lhs, both.rhs)
             )
@@ -138,13 +151,14 @@ class StanceFormula:
                 f"{self.text!r} is infinite for some posts, as the log of 0 would be."
             )
         for side, by_stance in ((both.lhs, outcomes), (both.rhs, matrices)):
-            self._check_transforms(side, by_stance, given, is_census=is_checked.sum() == len(at))
+            self._check_transforms(side, by_stance, given, is_census=checked.is_census)
         is_binary = all(np.isin(each, (0, 1)).all() for each in outcomes)
         if family == "logistic" and not is_binary:
             raise StanceError(f"A logistic model needs {both.lhs.columns[0]} to be 0 or 1.")
-        design = Design(
-            matrices, [each[:, 0] for each in outcomes], is_binary and family != "linear"
-        )
+        if family == "poisson" and any((each < 0).any() for each in outcomes):
+            raise StanceError(f"A Poisson model needs {both.lhs.columns[0]} to be 0 or more.")
+        family = family or ("logistic" if is_binary else "linear")
+        design = Design(matrices, [each[:, 0] for each in outcomes], counts, family)
         dummies = {
             str(term): columns
             for term, columns in both.rhs.model_spec.term_slices.items()
@@ -152,7 +166,7 @@ class StanceFormula:
             and own.isin((0, 1)).all(axis=None)
             and not own.any(axis=1).all()
         }
-        return Matrices(design, at, list(both.rhs.columns), both.lhs.columns[0], dummies)
+        return Matrices(design, study, list(both.rhs.columns), both.lhs.columns[0], dummies)
 
     def _check_transforms(
         self, side: Any, by_stance: Sequence[Any], given: Integers, *, is_census: bool

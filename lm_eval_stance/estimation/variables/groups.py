@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.estimation.posts import Floats, Integers, Posts, Texts
+from lm_eval_stance.estimation.posts import Posts, Texts
+from lm_eval_stance.estimation.stats.checked import Floats, Integers
 from lm_eval_stance.estimation.variables.dates import PERIODS, DateOrder, periods_of
-from lm_eval_stance.tables.cells import name_key
+from lm_eval_stance.tables.cells import ROUNDED_ID, name_key
 from lm_eval_stance.tables.numbers import MISSING_MARKS
 from lm_eval_stance.tables.table import Columns
 
 _REGION_CODE = re.compile("[A-Z]{2}|EMEA|APAC")
-# As a spreadsheet leaves a number of over eleven digits.
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?[eE]\+(?:1[1-9]|[2-9]\d)|(?=\d{12})\d{1,7}0{6,}")
 
 
 class Split(NamedTuple):
@@ -32,6 +31,8 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Grouping:
+    """Posts, as one split parts them."""
+
     split: Split
     codes: Integers  # for each post, its value's place
     values: list[str]  # in order. A missing one is empty
@@ -39,6 +40,7 @@ class Grouping:
 
 
 def splits_named(names: Sequence[str], table: Columns) -> list[Split]:
+    """The splits that a user named, perhaps with commas between them."""
     splits = []
     for name in names:
         if not table.has(name) and "," in name:
@@ -57,6 +59,7 @@ def splits_named(names: Sequence[str], table: Columns) -> list[Split]:
 
 
 def grouping(posts: Posts, split: Split, order: DateOrder | None) -> Grouping:
+    """Parts the posts, which must have the split's field."""
     texts, times = tidied(posts.fields[split.field]), None
     if split.period:
         times, texts = periods_of(texts, split.period, split.field, order)
@@ -85,7 +88,7 @@ def _na_is_a_name(values: Collection[str]) -> bool:
 
 def check_not_rounded(values: Iterable[str], name: str) -> None:
     """Refuses ids that have lost their last digits. `values` has each once."""
-    rounded = list(filter(_ROUNDED.fullmatch, values))
+    rounded = list(filter(ROUNDED_ID.fullmatch, values))
     if len(rounded) > 2 or not all(map(str.isdecimal, rounded)):
         raise StanceError(
             f"{name} has {rounded[0]!r}, a long id that a spreadsheet has rounded, so different "

@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import Any
 
 from lm_eval_stance.core.post_text import LINK
-from lm_eval_stance.core.posts import Post
+from lm_eval_stance.core.posts import PARENT, Post
 from lm_eval_stance.tables.cells import Cells, as_text
 from lm_eval_stance.tables.posts import platforms
 
-EMPTY_POST, NOT_A_POST, NO_TARGET = "empty post", "not a post", "no target"
+EMPTY_POST, NOT_A_POST, NO_TARGET, NO_PARENT = "empty post", "not a post", "no target", "no parent"
 
 # What R, pandas, SQL, Stata, SPSS, Qualtrics and spreadsheets write for a missing value.
 _MISSING_MARKS = {
@@ -30,6 +30,8 @@ def what_is_missing(post: Post) -> str | None:
         return EMPTY_POST
     if is_placeholder(post.text) or _is_only_links(post.text):
         return NOT_A_POST
+    if post.target == PARENT and not post.context:
+        return NO_PARENT
     return NO_TARGET if _is_no_target(post.target) else None
 
 

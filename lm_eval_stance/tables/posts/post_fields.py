@@ -74,7 +74,8 @@ class PostField:
         if self._part == "context" and 2 * len(ids) > len(texts):
             raise StanceError(
                 f"{self._name!r} in {self._where} holds ids, such as {ids[0][:40]!r}. {option} "
-                "takes the text of the post that each one replies to, so join that in first."
+                "takes the text of the post that each one replies to. For ids, give --id-column "
+                "and --parent-column."
             )
         roots = (row[self.field.at] for row in (rows() if self.field.steps and not top else ()))
         if (root := next((each for each in roots if not is_blank(each)), ABSENT)) is not ABSENT:
