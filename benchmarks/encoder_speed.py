@@ -32,7 +32,7 @@ from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.predictors.nli_readings import reading_named
 
 METHOD = Method(nli.SCHEME, in_chunks=True)
-OURS = {
+OURS: dict[str, dict[str, object]] = {
     "ours, three passes": {"dtype": "float32", "one_pass": False},
     "ours, float32": {"dtype": "float32"},
     "ours, as stance label runs": {"dtype": "fastest"},

@@ -114,6 +114,22 @@ def in_two_processes(module, *arguments, cwd=None):
     return done
 
 
+def on_two_machines(module, *arguments):
+    """Starts a launcher for each, on loopback, with one process apiece."""
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"]
+    launch += ["--num_machines", "2", "--num_processes", "2", "--main_process_ip", "127.0.0.1"]
+    launch += ["--main_process_port", str(free_port())]
+    return [
+        subprocess.Popen(
+            [*launch, "--machine_rank", rank, "-m", module, *arguments],
+            env=os.environ | {"ACCELERATE_USE_CPU": "1", "GLOO_SOCKET_IFNAME": "lo"},
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        for rank in "01"
+    ]
+
+
 def changed(command, changes):
     """The command with these options in place of its own, since one may not be given twice."""
     for option in re.findall(r"--[\w-]+", changes):

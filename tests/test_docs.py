@@ -91,7 +91,26 @@ def follow_the_study(stance):
     stance(f"{label} --output labelled.csv")
 
 
-PREPARATIONS = {"label.md": make_a_sheet, "estimates.md": follow_the_study}
+def vary_the_study(stance):
+    follow_the_study(stance)
+    posts, sheet = pd.read_csv("labelled.csv"), pd.read_excel("first.xlsx")
+    said = sheet.set_index("row").stance
+    coded = posts[["area", "age"]].assign(
+        gpt_label=posts.stance, coder_label=posts.stance_row.map(said)
+    )
+    coded.to_csv("coded.csv", index=False)
+    posts = pd.read_csv("posts.csv")
+    pd.concat([posts, posts[:60].assign(text=posts.text + " Again.")]).to_csv(
+        "grown.csv", index=False
+    )
+    posts[:20].assign(parent_id=posts["id"] // 2).to_csv("comments.csv", index=False)
+
+
+PREPARATIONS = {
+    "label.md": make_a_sheet,
+    "estimates.md": follow_the_study,
+    "designs.md": vary_the_study,
+}
 
 
 @pytest.fixture
@@ -131,6 +150,8 @@ def shortened(command, server):
         return changed(command, "--limit 2")
     if command.startswith("stance finetune"):
         return changed(command, "--max-rows 8 --precision fp32")
+    if "grown.csv" in command:
+        return f"{command} --model tfidf --train demo"
     if "the congestion charge" in command and "--learn-from" in command:
         return f"{command} --model tfidf"  # five trainings on 240 rows take long even when tiny
     return command
@@ -184,6 +205,22 @@ def test_the_examples_sheets_are_the_draw_that_the_study_makes(stance):
     table = lm_eval_stance.shares("labelled.csv", "first.xlsx", by="area")
     assert table.differences.set_index("stance").low["disagree"] > 0
     assert "already exists" in stance("data example .").err
+
+
+def test_the_figures_that_need_no_real_model_are_as_the_study_prints_them(stance):
+    write_example(Path())
+    page, sheets = PAGES["labelling.md"].read_text("utf-8"), "first.xlsx second.xlsx"
+    said = stance(f"coders {sheets} --output to_settle.xlsx").out
+    assert re.search(r"Krippendorff's alpha is .*", said)[0] in page
+    assert f"The {re.search(r'Wrote (.*?) rows', said)[1]} rows on which they differ" in page
+    stance(
+        "label posts.csv --target 'the congestion charge' --model majority --train demo --output "
+        "l.csv"
+    )
+    needed = re.search(r"needs (.*?) rows", stance("sample l.csv --strata area --margin 6").out)[1]
+    assert f"need at most {needed} rows" in page
+    for row in lm_eval_stance.shares("l.csv", "first.xlsx", by="area").itertuples():
+        assert re.search(rf"{row.area} +{row.rows} +disagree +\S+ +{row.checked} ", page)
 
 
 @pytest.mark.parametrize("page", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda p: p.name)

@@ -39,7 +39,7 @@ def test_its_labels_are_extended_and_its_sheet_gives_the_same_shares(stance):
     )
     assert "and their labels" in stance(f"{LABEL} --extend labelled.csv --output more.csv").err
     before = pd.read_csv("shares.csv", keep_default_na=False, na_values="")
-    for name, where in (("labelled.csv", None), ("more.csv", "region != 'new'")):
+    for name, where in (("labelled.csv", None), ("more.csv", "text != 'A new post'")):
         found = shares(name, "checked.csv", by="region", where=where)
         found = found[found.columns.intersection(before.columns)].iloc[:, -6:]
         pd.testing.assert_frame_equal(found, before.iloc[:, -6:], atol=0.02)

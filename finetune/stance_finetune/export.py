@@ -21,6 +21,7 @@ def exported_rows(pool: Pool, recipe: Recipe | None, seed: int) -> list[Drawn]:
 
 
 def write_examples(rows: list[Drawn], wording: Wording, path: Path, *, chat: bool) -> None:
+    """Writes each row as the prompt and the answer that our trainer would learn from."""
     with replacing(path) as staged, staged.open("w", encoding="utf-8") as file:
         for prompt, word in _examples(rows, wording):
             # The space is the one that a task expects between a plain prompt and its answer.

@@ -32,7 +32,9 @@ _LANGUAGE_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
+    """One training run: the model and recipe, and the data that it draws from."""
+
     setup: Setup
     train: tuple[Dataset, ...]
     hold_out: Dataset | None = None
@@ -57,7 +59,7 @@ class Job:
         }
 
 
-def finetune(job: Job, output: Path, *, overwrite: bool = False) -> Any:
+def finetune(job: TrainingJob, output: Path, *, overwrite: bool = False) -> Any:
     """Trains and writes an adapter, and returns the model that carries it."""
     state, setup = launched(), job.setup
     processes, is_main = state.num_processes, state.is_main_process

@@ -36,6 +36,8 @@ Weights = dict[str, torch.Tensor]
 
 @dataclass(frozen=True)
 class Setup:
+    """All that decides how a model is trained, whatever the data."""
+
     model: ModelSpec  # with the adapter to start from, if any
     recipe: Recipe
     seed: int = 0
@@ -47,6 +49,8 @@ class Setup:
 
 @dataclass(frozen=True)
 class Trained:
+    """What a fit leaves to be recorded."""
+
     learner: Literal["lora", "head"]
     shown: Sequence[Drawn]  # repeats included
     validation_losses: dict[int, float] = field(default_factory=dict)  # by step
@@ -54,6 +58,8 @@ class Trained:
 
 
 class Learner:
+    """A loaded model that can be fitted, reset and fitted again."""
+
     def __init__(self, setup: Setup) -> None:
         self.setup, self.precision = setup, _precision(setup)
         self.student = _load(setup, DTYPES[self.precision])

@@ -4,13 +4,15 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
+from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
 from lm_eval_stance.core.errors import StanceError
 from stance_finetune.recipe import Recipe
 
 
-def add_adapter(model: Any, recipe: Recipe) -> Any:
+def add_adapter(model: PreTrainedModel, recipe: Recipe) -> Any:
+    """The model that writes text, with a new LoRA adapter on the recipe's layers."""
     task = "SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM"
     targets = _target_modules(model, recipe.layers)
     if recipe.top_share < 1:
@@ -18,7 +20,7 @@ def add_adapter(model: Any, recipe: Recipe) -> Any:
     return _adapted(model, recipe, task_type=task, target_modules=targets)
 
 
-def add_classifier_adapter(model: Any, recipe: Recipe, new_modules: list[str]) -> Any:
+def add_classifier_adapter(model: PreTrainedModel, recipe: Recipe, new_modules: list[str]) -> Any:
     """The head learns whole and is saved with the adapter, as is any other new module."""
     last = last_layer(model)
     head = next(name for name, child in model.named_children() if last in set(child.modules()))
@@ -29,14 +31,14 @@ def add_classifier_adapter(model: Any, recipe: Recipe, new_modules: list[str]) -
     )
 
 
-def unfrozen(model: Any) -> Any:
+def unfrozen(model: PreTrainedModel) -> Any:
     """A loaded adapter, made ready to learn further."""
     model.set_requires_grad("default", True)
     model.peft_config["default"].inference_mode = False
     return model
 
 
-def widen_heads(model: Any) -> Any:
+def widen_heads(model: PreTrainedModel) -> Any:
     """peft keeps LoRA's weights in float32, but not a head's, whose small steps would be lost."""
     for name, module in model.named_modules():
         if name.endswith(".modules_to_save.default"):
@@ -44,13 +46,13 @@ def widen_heads(model: Any) -> Any:
     return model
 
 
-def last_layer(model: Any) -> torch.nn.Linear:
+def last_layer(model: PreTrainedModel) -> torch.nn.Linear:
     """The one that gives a classifier's logits."""
     layers = [each for each in model.modules() if type(each) is torch.nn.Linear]
     return next(each for each in reversed(layers) if each.out_features == model.config.num_labels)
 
 
-def _adapted(model: Any, recipe: Recipe, **settings: Any) -> Any:
+def _adapted(model: PreTrainedModel, recipe: Recipe, **settings: Any) -> Any:
     config = LoraConfig(
         r=recipe.rank,
         lora_alpha=recipe.alpha,
@@ -61,13 +63,13 @@ def _adapted(model: Any, recipe: Recipe, **settings: Any) -> Any:
     return get_peft_model(model, config)
 
 
-def _linear_layers(model: Any) -> list[str]:
+def _linear_layers(model: PreTrainedModel) -> list[str]:
     return [
         name for name, layer in model.named_modules() if isinstance(layer, torch.nn.Linear | Conv1D)
     ]
 
 
-def _in_top_blocks(model: Any, targets: str | list[str], share: float) -> list[str]:
+def _in_top_blocks(model: PreTrainedModel, targets: str | list[str], share: float) -> list[str]:
     """The full names of those that lie in the upper part of a stack of blocks."""
 
     def is_high(name: str) -> bool:
@@ -85,7 +87,7 @@ def _in_top_blocks(model: Any, targets: str | list[str], share: float) -> list[s
     ]
 
 
-def _target_modules(model: Any, layers: str | list[str]) -> str | list[str]:
+def _target_modules(model: PreTrainedModel, layers: str | list[str]) -> str | list[str]:
     if layers == "all-linear":
         return layers
     linear = _linear_layers(model)
@@ -103,7 +105,7 @@ def _target_modules(model: Any, layers: str | list[str]) -> str | list[str]:
     return wanted
 
 
-def _attention_projections(model: Any, linear: list[str]) -> list[str]:
+def _attention_projections(model: PreTrainedModel, linear: list[str]) -> list[str]:
     """Found by their parent's class, since every architecture names them differently."""
     inside = {
         name

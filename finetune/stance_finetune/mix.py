@@ -25,6 +25,8 @@ Drawn = tuple[Dataset, Row]
 
 @dataclass(frozen=True)
 class Mix:
+    """The rows that a run trains on, and those that choose its best step."""
+
     training: list[Drawn]  # every row that is shown, in order, repeats included
     validation: list[Drawn]
 
@@ -40,6 +42,7 @@ def kept_clean(train: Sequence[Dataset], hold_out: Dataset | None) -> list[Datas
 
 
 def training_pool(train: Sequence[Dataset], hold_out: Dataset | None) -> Pool:
+    """The rows that may be trained on, from each of these datasets."""
     for dataset in train:
         if dataset.part_of or not dataset.is_trained_on:
             instead = (

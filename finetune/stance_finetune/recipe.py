@@ -17,6 +17,8 @@ _VERSION_1 |= {"label_smoothing": 0.0, "cross_validate_up_to": 0, "head_up_to": 
 
 
 class Recipe(Settings):
+    """The settings of training. docs/finetuning.md describes each."""
+
     format_version: Literal[1, 2]
 
     rank: PositiveInt

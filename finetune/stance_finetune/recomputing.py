@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 from torch.utils.checkpoint import checkpoint
-from transformers import GradientCheckpointingLayer
+from transformers import GradientCheckpointingLayer, PreTrainedModel
 
 from lm_eval_stance.core.errors import StanceError
 
 
 @contextmanager
-def recomputing(model: Any) -> Iterator[None]:
+def recomputing(model: PreTrainedModel) -> Iterator[None]:
     """transformers' own acts only in training mode, which turns the base model's dropout on."""
     usual = {
         layer: layer.forward

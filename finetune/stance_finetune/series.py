@@ -26,19 +26,19 @@ from lm_eval_stance.evaluation.sweep.run import Sweep
 from lm_eval_stance.evaluation.sweep.scores import with_margin
 from lm_eval_stance.evaluation.task_names import TaskName
 from lm_eval_stance.evaluation.task_results import TaskResult, read_run
-from stance_finetune.job import Job, finetune
+from stance_finetune.job import TrainingJob, finetune
 from stance_finetune.students.generative import SCHEME
 
 
 @dataclass(frozen=True)
 class _Run:
-    job: Job
+    job: TrainingJob
     folder: Path
     scored_on: Sequence[str]
 
 
 def run_series(
-    job: Job,
+    job: TrainingJob,
     output: Path,
     *,
     every_fold: bool,
@@ -86,7 +86,7 @@ def checked_scores(adapter: Path) -> dict[str, object]:
 
 
 def _runs(
-    job: Job, output: Path, settings: TaskSettings, every_fold: bool, seeds: int | None
+    job: TrainingJob, output: Path, settings: TaskSettings, every_fold: bool, seeds: int | None
 ) -> list[_Run]:
     known = [*DATASETS, *(settings.study.dataset_names if settings.study else ())]
     if every_fold:
@@ -106,11 +106,11 @@ def _runs(
     ]
 
 
-def _with_seed(job: Job, seed: int) -> Job:
+def _with_seed(job: TrainingJob, seed: int) -> TrainingJob:
     return replace(job, setup=replace(job.setup, seed=seed))
 
 
-def _test_splits(job: Job) -> list[str]:
+def _test_splits(job: TrainingJob) -> list[str]:
     """The names of the test splits whose training splits the job trains on."""
     trained = {each.name for each in job.train}
     return [

@@ -12,7 +12,15 @@ from typing import Any
 
 import torch
 from tqdm import tqdm
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    PreTrainedModel,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainerControl,
+    TrainerState,
+    TrainingArguments,
+)
 
 from lm_eval_stance.backends.processes import launched
 from lm_eval_stance.core.errors import StanceError
@@ -90,7 +98,11 @@ class RecipeTrainer(Trainer):  # type: ignore[misc]
         self.loss_is_scaled_for_ga = False
 
     def compute_loss(
-        self, model: Any, inputs: dict[str, torch.Tensor], return_outputs: bool = False, **_: Any
+        self,
+        model: PreTrainedModel,
+        inputs: dict[str, torch.Tensor],
+        return_outputs: bool = False,
+        **_: object,
     ) -> Any:
         if model.training and not self._recipe.base_dropout:
             for name, layer in self.model.named_modules():
@@ -142,7 +154,9 @@ class _Schedule(TrainerCallback):  # type: ignore[misc]
         self._patience_steps = recipe.patience * recipe.evaluate_every
         self._saved_at = time.monotonic()
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
         due = torch.tensor(int(time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS))
         if args.world_size > 1:  # every process must come to the same decision
             due = due.to(args.device)
@@ -153,18 +167,20 @@ class _Schedule(TrainerCallback):  # type: ignore[misc]
         if self._out_of_patience(state.global_step - 1, state):  # resumed after it had stopped
             control.should_training_stop, control.should_evaluate = True, False
 
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_save(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
         self._saved_at = time.monotonic()
         control.should_training_stop |= self._out_of_patience(state.global_step, state)
 
-    def _out_of_patience(self, step: int, state: Any) -> bool:
+    def _out_of_patience(self, step: int, state: TrainerState) -> bool:
         return bool(step - (state.best_global_step or step) >= self._patience_steps)
 
 
 class _ReturnMemory(TrainerCallback):  # type: ignore[misc]
     """Batches of ever new shapes leave holes in glibc's heap, and it keeps gigabytes of them."""
 
-    def on_log(self, *_args: Any, **_kwargs: Any) -> None:
+    def on_log(self, *_args: object, **_kwargs: object) -> None:
         if platform.libc_ver()[0] == "glibc":
             ctypes.CDLL(None).malloc_trim(0)
 
@@ -173,7 +189,9 @@ class _Progress(TrainerCallback):  # type: ignore[misc]
     def __init__(self, title: str) -> None:
         self._title = title
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_train_begin(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
         self._losses: dict[str, str] = {}
         self._bar = tqdm(
             desc=self._title,
@@ -184,13 +202,24 @@ class _Progress(TrainerCallback):  # type: ignore[misc]
             disable=not state.is_world_process_zero,
         )
 
-    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_step_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
         self._bar.update()
 
-    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
+    def on_log(
+        self,
+        args: TrainingArguments,
+        state: TrainerState,
+        control: TrainerControl,
+        logs: dict[str, float],
+        **_: object,
+    ) -> None:
         names = {"loss": "loss", "eval_loss": "validation"}
         self._losses |= {shown: f"{logs[key]:.3f}" for key, shown in names.items() if key in logs}
         self._bar.set_postfix(self._losses)
 
-    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def on_train_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: object
+    ) -> None:
         self._bar.close()

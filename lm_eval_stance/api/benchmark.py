@@ -128,12 +128,11 @@ def sweep(
         for (name, error), own in failed.items()
     ]
     ending = f"All {len(outcomes)} runs are finished. Next: stance report {output}"
-    if count := sum(map(len, failed.values())):
-        ending = f"{count} of {len(outcomes)} runs failed. Run it again to retry those."
     table = describe_scores(outcomes, {n: names.groups[n] for n in asked if n in names.groups})
     finished = {each.results: each.model.label for each in outcomes if each.results}
     rows = [_scores_in(path, label) for path, label in finished.items()]
-    return Scores("\n\n".join(filter(None, [table, ending])), rows, list(finished), failures)
+    text = table if failures else "\n\n".join(filter(None, [table, ending]))
+    return Scores(text, rows, list(finished), failures, sum(map(len, failed.values())))
 
 
 def score(

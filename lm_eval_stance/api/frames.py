@@ -8,6 +8,7 @@ import pandas as pd
 from lm_eval_stance.api.arguments import File, path_of
 from lm_eval_stance.estimation.output.estimation import Estimation
 from lm_eval_stance.estimation.sheets.sheet import Sheet
+from lm_eval_stance.tables.frames import cells_of
 
 
 class Estimates(pd.DataFrame):  # type: ignore[misc]
@@ -75,5 +76,4 @@ class SheetFrame(pd.DataFrame):  # type: ignore[misc]
 
     def save(self, path: File) -> None:
         """Writes the sheet as it now stands. It never replaces a file, which may hold work."""
-        rows = self.astype(object).where(self.notna(), None).to_numpy().tolist()
-        replace(self._sheet, columns=list(self.columns), rows=rows).write(path_of(path))
+        replace(self._sheet, columns=list(self.columns), rows=cells_of(self)).write(path_of(path))

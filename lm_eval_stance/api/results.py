@@ -39,6 +39,10 @@ class Scores(Result):
     """Runs of models on tasks, with a row for each. `files` are their results files."""
 
     failures: Sequence[str] = ()
+    failed_runs: int = 0
+
+    def __repr__(self) -> str:
+        return "\n".join([self.text, *(f"FAILED {each}" for each in self.failures)])
 
     def save(self, path: File, *, overwrite: bool = False) -> None:
         """Writes a report on these runs, in any format of `report`."""

@@ -130,7 +130,7 @@ def finetune(
 
     checkpointing = gradient_checkpointing or spec.is_quantized
     setup = Setup(spec, settings, seed, data.wording, precision, rows_at_once, checkpointing)
-    asked, folder = job.Job(setup, data.train, data.hold_out), path_of(output)
+    asked, folder = job.TrainingJob(setup, data.train, data.hold_out), path_of(output)
     if not every_fold and not seeds:
         job.finetune(asked, folder, overwrite=overwrite)
         return Result(

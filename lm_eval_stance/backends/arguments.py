@@ -21,6 +21,7 @@ UNCHOSEN_BATCH_SIZE = _Unchosen(1)  # lm-eval's default
 
 
 def is_chosen(batch_size: object) -> bool:
+    """Whether the user chose this batch size, and it is not lm-eval's default."""
     return batch_size is not None and not isinstance(batch_size, _Unchosen)
 
 
@@ -50,6 +51,7 @@ def parse_pairs(text: str | Mapping[str, Any], option: str = "--model-args") -> 
 
 
 def as_text_pairs(pairs: object) -> str:
+    """Settings as a command line spells them: "key=value,key=value"."""
     if isinstance(pairs, Mapping):
         return ",".join(f"{name}={value}" for name, value in pairs.items())
     return str(pairs or "")

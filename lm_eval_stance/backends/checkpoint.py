@@ -63,6 +63,7 @@ def _is_plain_encoder(config: Mapping[str, Any]) -> bool:
 
 
 def check_is_generative(name: str, config: Mapping[str, Any]) -> None:
+    """Refuses a model that cannot answer a prompt, and says what can run it."""
     if class_labels(config):
         raise StanceError(
             f"{name} classifies text and cannot answer a prompt. Use: stance sweep --model {name} "

@@ -48,6 +48,7 @@ class Processes:
 
 
 def launched() -> Any:
+    """The state of accelerate, once the processes have found one another."""
     import torch
     from accelerate import PartialState
     from accelerate.utils import parse_flag_from_env

@@ -18,6 +18,8 @@ def chosen_stop(gen_kwargs: Mapping[str, Any]) -> list[str]:
 
 
 class PromptedModel(LanguageModel, Protocol):
+    """A model that answers prompts, wherever it runs."""
+
     identity: ModelIdentity
     seen: SeenPosts
     thinking: Thinking

@@ -16,6 +16,8 @@ SERVER_BACKEND = "server"
 
 @dataclass(frozen=True)
 class ModelSpec:
+    """A model's name, with how and where it is to run."""
+
     name: str
     backend: str = "hf"
     args: Mapping[str, Any] = field(default_factory=dict)  # lm-eval's --model_args

@@ -12,6 +12,8 @@ _NOT_LANGUAGE = re.compile(r"@\w+|&\w+;", re.ASCII)
 
 
 class Vocabulary:
+    """Tells which posts a tokenizer cannot spell."""
+
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         self._lacks = cache(self._is_unknown)

@@ -19,6 +19,7 @@ def build_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command, and gives its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows console may lack a post's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

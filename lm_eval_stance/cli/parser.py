@@ -18,6 +18,8 @@ class _StoreOnce(Action):
 
 
 class Parser(ArgumentParser):
+    """An argument parser whose errors are one line."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self.register("action", None, _StoreOnce)

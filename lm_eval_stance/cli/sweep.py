@@ -11,12 +11,12 @@ from lm_eval_stance.core.errors import StanceError
 
 
 class _AddModel(Action):
-    def __call__(self, parser: ArgumentParser, found: Namespace, name: Any, *_: Any) -> None:
+    def __call__(self, parser: ArgumentParser, found: Namespace, name: Any, *_: object) -> None:
         found.model = [*(found.model or []), {"model": name, "adapters": []}]
 
 
 class _AddAdapter(Action):
-    def __call__(self, parser: ArgumentParser, found: Namespace, name: Any, *_: Any) -> None:
+    def __call__(self, parser: ArgumentParser, found: Namespace, name: Any, *_: object) -> None:
         if not found.model:
             found.model = [{"adapters": []}]
         found.model[-1]["adapters"].append(name)
@@ -56,11 +56,10 @@ def add_commands(add_parser: Callable[..., ArgumentParser]) -> None:
 
 def _sweep(arguments: Namespace) -> None:
     scores = options.call(arguments)
-    if not scores.failures:
-        print(scores)
-        return
-    table, _, ending = str(scores).rpartition("\n\n")
-    print(table, end="\n\n" if table else "")
+    if scores.text:
+        print(scores.text)
     for failure in scores.failures:
         print(f"FAILED {failure}", file=sys.stderr)
-    raise StanceError(ending)
+    if failed := scores.failed_runs:
+        total = failed + len(scores.files)
+        raise StanceError(f"{failed} of {total} runs failed. Run it again to retry those.")

@@ -11,6 +11,8 @@ _SCALE = 2**200
 
 
 class Calibration:
+    """Learns from every row's probabilities, and then rescales each row's."""
+
     def __init__(self, rows: Iterable[Probabilities | None]) -> None:
         self._totals = dict.fromkeys(STANCES, 0)
         for probabilities in filter(None, rows):

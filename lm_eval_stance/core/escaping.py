@@ -15,6 +15,7 @@ def guard_formula(cell: str) -> str:
 
 
 def unguard_formula(cell: str) -> str:
+    """Takes off the apostrophe that `guard_formula` gave."""
     return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
 
 
@@ -26,6 +27,7 @@ def _is_formula(cell: str) -> bool:
 
 
 def escape_markdown(text: str) -> str:
+    """The text, written so that Markdown shows it as it is."""
     return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 

@@ -22,6 +22,7 @@ def check_writable(path: Path) -> None:
 
 
 def check_writable_folder(folder: Path) -> None:
+    """Refuses a folder that cannot be made or written to."""
     with writing(folder):
         _try_folder(folder)
 

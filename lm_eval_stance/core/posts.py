@@ -23,6 +23,8 @@ class Post:
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """A dataset's post, with the stance that it was labelled."""
+
     id: str
     text: str
     target: str
@@ -49,10 +51,12 @@ def join_thread(posts: Iterable[str]) -> str:
 
 
 def split_thread(context: str) -> list[str]:
+    """The posts of a context, from the root down to the parent."""
     return context.split(_BEFORE_REPLY) if context else []
 
 
 def rows_hash(rows: Iterable[Row]) -> str:
+    """A hash of rows and their labels, in this order."""
     return content_hash(
         [(r.id, r.text, r.target, r.context, r.label, *(r.probabilities or ())) for r in rows]
     )

@@ -42,6 +42,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
+    """What a predictor made of one post."""
+
     stance: Stance | None
     status: str = OK  # or why there is no stance
     word: str = ""  # the model's own, or the start of an unreadable answer
@@ -61,6 +63,8 @@ class Prediction:
 
 
 class Predictor(Protocol):
+    """Anything that gives posts a stance."""
+
     identity: ModelIdentity
     record: RunRecord
     seen: SeenPosts  # in training or as demonstrations
@@ -77,9 +81,11 @@ class Predictor(Protocol):
 
 
 def most_likely(probabilities: Probabilities) -> Stance:
+    """The stance with the highest probability. A tie goes to the earlier."""
     return max(STANCES, key=probabilities.__getitem__)
 
 
 def normalised(weights: Probabilities) -> Probabilities:
+    """The weights, scaled to sum to 1."""
     total = sum(weights.values())
     return {stance: weights[stance] / total for stance in STANCES}

@@ -17,6 +17,8 @@ LikelihoodSource = Literal["exact", "top_logprobs"]
 
 @dataclass(frozen=True)
 class AdapterIdentity:
+    """Which adapter it was, and what is known of its training."""
+
     name: str
     weights_hash: str
     training_data: TrainingData
@@ -26,6 +28,8 @@ class AdapterIdentity:
 
 @dataclass
 class ModelIdentity:
+    """Which model it was, as loading it showed. It never holds a key."""
+
     model: str
     backend: str = "hf"
     model_args: dict[str, Any] = field(default_factory=dict)
@@ -48,6 +52,8 @@ class ModelIdentity:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """How a model was asked."""
+
     scheme: str
     words: str
     target_field: str

@@ -60,6 +60,7 @@ def protect(settings: Mapping[str, Any]) -> None:
 
 
 def redact(text: str) -> str:
+    """The text with any key in it hidden."""
     return _IN_TEXT.sub(rf"\g<before>{HIDDEN}", hide_known(text))
 
 

@@ -24,6 +24,8 @@ def _hash(key: str) -> str:
 
 
 class SeenPosts(BaseModel):
+    """A set of posts, which answers whether it holds a text."""
+
     model_config = ConfigDict(frozen=True)
 
     hashes: _Hashes = frozenset()

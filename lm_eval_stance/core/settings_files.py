@@ -14,6 +14,8 @@ from lm_eval_stance.core.errors import StanceError, explained
 
 
 class Settings(BaseModel):
+    """The keys of a file that a user writes."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
@@ -48,6 +50,7 @@ def parse_yaml(text: bytes) -> Any:
 
 
 def once_each(pairs: Iterable[tuple[str, Value]], where: str) -> dict[str, Value]:
+    """The pairs as a mapping. A key that comes twice is refused."""
     found: dict[str, Value] = {}
     for key, value in pairs:
         if key in found:
@@ -57,6 +60,7 @@ def once_each(pairs: Iterable[tuple[str, Value]], where: str) -> dict[str, Value
 
 
 def read_yaml(path: Path, called: str = "") -> dict[str, Any]:
+    """A YAML file's keys and values. Any fault is one line that names the file."""
     with explained(f"Cannot use {called}" if called else f"Cannot read {path}"):
         content = parse_yaml(path.expanduser().read_bytes())
     if not isinstance(content, dict):
@@ -67,6 +71,7 @@ def read_yaml(path: Path, called: str = "") -> dict[str, Any]:
 
 
 def validated(kind: type[Kind], content: Mapping[str, Any], source: object) -> Kind:
+    """The content as this type. Any fault is one line that names the key."""
     try:
         return kind.model_validate(content)
     except ValidationError as error:

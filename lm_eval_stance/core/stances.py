@@ -20,6 +20,8 @@ def majority(votes: Collection[Label]) -> Label | None:
 
 @dataclass(frozen=True)
 class AnswerWords:
+    """The words that a prompt offers for the stances."""
+
     agree: str
     disagree: str
     offers_neutral: bool = True

@@ -47,6 +47,7 @@ MULTILINGUAL = ("xstance", "cstance")
 
 
 def find_dataset(name: str) -> Dataset:
+    """The dataset with this name, in any letter case."""
     try:
         return (DATASETS | QUICK_PARTS)[name.strip().lower()]
     except KeyError:

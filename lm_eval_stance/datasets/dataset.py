@@ -17,6 +17,8 @@ FAVOR_AGAINST_NONE: dict[str, Stance] = {"FAVOR": "agree", "AGAINST": "disagree"
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A file that a dataset is read from, with its checksum and where to fetch it."""
+
     path: str  # within the data folder
     sha256: str
     urls: tuple[str, ...]  # tried in order
@@ -28,6 +30,8 @@ Reader = Callable[[Sequence[Path]], Iterable[Row]]  # given a dataset's files, i
 
 @dataclass(frozen=True)
 class Dataset:
+    """All that we know of a dataset: its source and terms, how it is read, and how it is asked."""
+
     name: str
     credit: str
     terms: str  # its licence, where it has one

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Splits:
+    """The rows that a task scores, and its demonstrations."""
+
     test: tuple[Row, ...]
     fewshot: tuple[Row, ...]
 
@@ -40,6 +42,7 @@ def _read(dataset: Dataset, reader: Reader, folder: Path) -> tuple[Row, ...]:
 
 
 def load_splits(dataset: Dataset) -> Splits:
+    """A dataset's scored rows in their fixed, shuffled order, and its demonstrations."""
     return _splits(dataset, data_folder())
 
 

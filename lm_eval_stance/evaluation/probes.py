@@ -79,6 +79,7 @@ _PROBES = {
 
 
 def run_probes(task: "Task", posts: Sequence[Post], predict: Predict) -> dict[str, Probed]:
+    """Asks again about each post with one thing changed, for each probe."""
     found = {}
     for name, change in _PROBES.items():
         changed = {at: new for at, post in enumerate(posts) if (new := change(post, task)) != post}
@@ -91,6 +92,8 @@ def run_probes(task: "Task", posts: Sequence[Post], predict: Predict) -> dict[st
 
 @dataclass(frozen=True)
 class ProbeResult:
+    """How many answers one probe moved, and the score under it."""
+
     rows: int  # that it changed, less any with a gap either time
     moved: int
     macro_f1: float  # of all rows, by their own labels, with those rows' new answers

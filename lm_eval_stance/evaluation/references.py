@@ -18,6 +18,8 @@ from lm_eval_stance.predictors.method import Method
 
 @dataclass(frozen=True)
 class Reference:
+    """A baseline's answers on a task's rows, as a result stores them."""
+
     fitted_on: str
     counts: list[list[int]]  # of gold stance by answer
     packed_answers: str

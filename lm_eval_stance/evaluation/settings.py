@@ -24,6 +24,8 @@ _BUDGET_ALIASES = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completi
 
 
 class TaskSettings:
+    """The `stance_` keys of lm-eval's metadata, checked."""
+
     def __init__(self, metadata: Mapping[str, Any], gen_kwargs: Mapping[str, Any]) -> None:
         # A misspelt key would otherwise give the default's score under the user's label.
         for key in metadata:

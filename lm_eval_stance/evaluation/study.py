@@ -37,6 +37,8 @@ def _lowered(value: object) -> object:
 
 
 class OwnDataset(Settings):
+    """A dataset that a study file defines."""
+
     file: Path
     train: Path | None = None  # in the same form
     stances: Annotated[list[str] | None, BeforeValidator(_lowered)] = None
@@ -53,6 +55,8 @@ class OwnDataset(Settings):
 
 
 class StudyFile(WordingChanges):
+    """A user's own datasets and wording."""
+
     format_version: Literal[1] = 1
     datasets: dict[Name, OwnDataset] = {}
 

@@ -21,6 +21,8 @@ logger = logging.getLogger("lm_eval.stance")
 
 @dataclass(frozen=True)
 class Tally:
+    """Counts of what became of a task's rows. Those of several processes add up."""
+
     rows: int
     shortened_rows: int
     more_room_rows: int

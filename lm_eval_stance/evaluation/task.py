@@ -27,6 +27,8 @@ from lm_eval_stance.prompts.schemes import shows_demonstrations
 
 @dataclass(frozen=True)
 class Task:
+    """One dataset, under one set of settings."""
+
     dataset: Dataset
     splits: Splits
     settings: TaskSettings

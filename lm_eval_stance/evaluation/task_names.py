@@ -18,6 +18,8 @@ _SUFFIXES = ("", "_ll")
 
 @dataclass(frozen=True)
 class TaskName:
+    """A task's name, as its dataset and its scheme."""
+
     dataset: str
     scheme: str  # with any `_ll`
 

@@ -10,11 +10,14 @@ from lm_eval_stance.predictors import baselines
 
 @dataclass(frozen=True)
 class Timing:
+    """How long a task's rows took, and on what."""
+
     seconds: float  # without loading or fitting the model, and without the probes
     hardware: str
 
 
 def describe_hardware(identity: ModelIdentity, device: str | None, processes: int) -> str:
+    """What a model ran on, in a few words."""
     if identity.server:
         return "a server"
     name = f"{platform.machine()} CPU"

@@ -15,6 +15,8 @@ Track = Literal["zero-shot", "in-domain"]
 
 @dataclass(frozen=True)
 class Training:
+    """What a result says of the model's training data."""
+
     training_data: Literal["recorded", "declared", "not stated"] = "not stated"
     trained_on: list[str] | None = None  # datasets and files
     is_fine_tuned: bool = False  # as far as can be seen, which a merged adapter cannot

@@ -26,6 +26,7 @@ _SLIPS = 0.06  # of each simulated coder's answers
 
 
 def write_example(folder: Path) -> None:
+    """Writes the worked study's posts, codebook and filled-in sheets to a folder."""
     paths = {name: folder / name for name in FILES}
     check_writable_folder(folder)
     for path in paths.values():

@@ -47,6 +47,7 @@ class _Finder:
 
 
 def install() -> None:
+    """Arranges for lm-eval to be patched once it is imported."""
     # A virtual environment's .pth files can be read twice.
     if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Finder())

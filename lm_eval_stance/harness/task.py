@@ -98,7 +98,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
                 if values := [each[name] for each in scored if name in each]:
                     float(aggregate(values))
 
-    def download(self, *_args: Any, **_kwargs: Any) -> None:
+    def download(self, *_args: object, **_kwargs: object) -> None:
         self.dataset = datasets.DatasetDict(test=datasets.Dataset.from_list(self._docs))
 
     @property
@@ -121,12 +121,12 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
                 f"{self.task_name} keeps its own {self.config.num_fewshot} demonstrations."
             )
 
-    def doc_to_text(self, doc: dict[str, Any], *_args: Any) -> str:
+    def doc_to_text(self, doc: dict[str, Any], *_args: object) -> str:
         """The first step's prompt, before anything that depends on the model."""
         renderer = self._task.method(self._scheme).renderer()
         return renderer.first_prompt(self._steps, self._rows[doc["id"]].post)
 
-    def doc_to_target(self, doc: dict[str, Any], *_args: Any) -> str:
+    def doc_to_target(self, doc: dict[str, Any], *_args: object) -> str:
         """The word that the prompt asks for."""
         return self._task.dataset.words.word_for(doc["label"])
 
@@ -144,7 +144,7 @@ class StanceTask(ConfigurableTask):  # type: ignore[misc]
         system_instruction: str | None = None,
         chat_template: Any = None,
         fewshot_as_multiturn: bool = False,
-        **_unused: Any,  # among them `cache_requests`, whose key ignores our settings
+        **_unused: object,  # among them `cache_requests`, whose key ignores our settings
     ) -> None:
         self._check_rows(limit, samples, world_size)
         if isinstance(samples, list):

@@ -9,6 +9,7 @@ MOST_CHARACTERS = 20_000
 
 
 def read_codebook(source: str | Path) -> str:
+    """A codebook's text. One that is too long for a prompt is refused."""
     path = Path(source).expanduser()
     if path.suffix.lower() in (".doc", ".docx", ".odt", ".pdf", ".rtf", ".xlsx"):
         raise StanceError(f"Cannot read the codebook {path}. Save it as plain text.")

@@ -96,7 +96,7 @@ class AddedCells:
         self._has_two_models = isinstance(predictors[0], ByLanguage) and any(
             votes[0].by for votes in all_votes()
         )
-        self._by_other = 0
+        self._others: Counter[str] = Counter()
         self.columns = added_columns(
             request,
             probabilities=self._with_probabilities,
@@ -142,7 +142,8 @@ class AddedCells:
             cells += [round(agreement, 6) if stance else None, *(vote.stance for vote in votes)]
         letter, by = NO_POST if row.missing else LETTERS[stance], stance and votes[0].by
         self._rows.add(row.number, row.post, letter.upper() if by else letter)
-        self._by_other += bool(by)
+        if by:
+            self._others[by] += 1
         last = [
             *[stance and (by or self._request.spec.name)] * self._has_two_models,
             (row.number - 1) // self._targets + 1,
@@ -168,17 +169,16 @@ class AddedCells:
         layout = request.table.layout | {"target": targets[0] if len(targets) == 1 else None}
         layout |= {f"{part}_column": f"{request.stance_column}_{part}" for part in self._derived}
         records = [each.record for each in self._predictors]
-        other = {
-            "model": MULTILINGUAL_MODEL,
-            "revision": MULTILINGUAL_REVISION,
-            "rows": self._by_other,
-        }
+        others = [
+            {"model": model, "revision": MULTILINGUAL_REVISION, "rows": rows}
+            for model, rows in self._others.items()
+        ]
         stored = {
             "format_version": side_file.FORMAT_VERSION,
             "date": datetime.now(UTC).date().isoformat(),
             "versions": {name: version(name) for name in _PACKAGES},
             **asdict(fullest.identity),
-            "other_model": other if self._by_other else None,
+            "other_model": others[0] if others else None,
             "schemes": [method.scheme for method in request.methods],
             **run,
             "offered": request.offered,

@@ -25,8 +25,10 @@ Recorded = tuple[Cells, int, str]
 
 
 def row_number(cell: object) -> int | None:
-    """However a spreadsheet may show it."""
-    digits = as_text(cell)
+    """A row's number, however a spreadsheet may show it."""
+    digits = str(cell) if type(cell) is int else as_text(cell)
+    if digits.isdecimal() and len(digits) < 19:  # most cells, so first for speed
+        return int(digits)
     if re.fullmatch(r"\s*\d([.,]\d+)?[eE]\+?0?\d\s*", digits):  # 3.41E+02
         digits = f"{float(digits.replace(',', '.')):.15g}".replace(".", "?")
     if not digits.isdecimal():

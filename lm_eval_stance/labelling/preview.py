@@ -21,6 +21,7 @@ _SHOWN_ROWS = 8
 
 
 def preview(job: Job) -> str:
+    """The size of a job, and its first posts as the model would read them."""
     total, spec, methods = job.row_count, job.request.spec, job.request.methods
     picked = set(random.Random(0).sample(range(total), min(total, SAMPLE_ROWS)))
     refused: Counter[str] = Counter()

@@ -33,6 +33,8 @@ class _Line(NamedTuple):
 
 
 class AnswerFile:
+    """A predictor that looks up each post in another system's file of answers."""
+
     posts_at_once = 4096
 
     def __init__(

@@ -85,6 +85,8 @@ def load(spec: ModelSpec) -> Factory:
 
 
 class Baseline:
+    """A predictor that is fitted in a moment, and that any real model should beat."""
+
     posts_at_once = 4096
 
     def __init__(self, name: str, method: Method) -> None:
@@ -125,4 +127,5 @@ class Baseline:
 
 
 def deal_folds(posts: int) -> NDArray[np.int32]:
+    """A fold for each of this many posts, the same in every run."""
     return (np.random.default_rng(0).permutation(posts) % FOLDS).astype(np.int32)

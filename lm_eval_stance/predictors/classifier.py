@@ -60,6 +60,8 @@ def reading_of(spec: ModelSpec) -> tuple[dict[str, Stance | None], str]:
 
 
 class Classifier(EncoderPredictor):
+    """A model that was trained to give a stance directly."""
+
     def __init__(
         self, encoder: "Encoder", meanings: dict[str, Stance | None], inputs: str, method: Method
     ) -> None:

@@ -19,6 +19,8 @@ _CLOSE_CALL = 0.02
 
 
 class EncoderPredictor(ABC):
+    """A predictor that has an encoder score some texts for each post."""
+
     _languages: Sequence[str] = ("en",)  # that it reads, if its tokenizer is an English one
 
     def __init__(self, encoder: "Encoder", method: Method, **particulars: Any) -> None:

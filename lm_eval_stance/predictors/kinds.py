@@ -29,6 +29,7 @@ class Kind(Protocol):
 
 
 def kind_of(spec: ModelSpec) -> Kind:
+    """The first kind of predictor that recognises this model."""
     return next(kind for kind in _kinds() if kind.recognises(spec))
 
 

@@ -16,6 +16,8 @@ from lm_eval_stance.prompts.wording import Wording, load_wording, wording_hash
 
 @dataclass(frozen=True)
 class Method:
+    """The scheme, words and wording by which a model is asked, and what it may learn from."""
+
     scheme: str  # as in a task's name, so `_ll` scores the answer words
     words: AnswerWords = FOR_AGAINST
     target_field: str = "entity"

@@ -115,11 +115,15 @@ def _cleaned(text: str) -> str:
 
 
 class NliPredictor(EncoderPredictor):
+    """Asks an NLI model whether each post entails some hypotheses."""
+
     def __init__(self, encoder: "Encoder", method: Method) -> None:
         super().__init__(encoder, method, hypotheses_hash=method.wording.hypotheses_hash)
         self._entailment, identity = entailment_label(encoder.labels), encoder.identity
         self.question = partial(
-            question_for, method=method, reading=reading_named(identity.reading)
+            question_for,
+            method=method,
+            reading=reading_named(identity.reading, one_pass=identity.one_pass),
         )
         self._languages = languages_of(identity.model, identity.reading)
 

@@ -73,7 +73,10 @@ class Asking(Settings):
 
 
 class Reading(Settings):
+    """How one model is asked, for every kind of target."""
+
     rule: Rule
+    in_one_pass: Rule | None = None  # which moves the log-odds a little
     parents: int | None = None  # how many posts above a reply are read; by default all
     kinds: dict[str, Asking] | None = None
 
@@ -105,12 +108,13 @@ def reading_name(spec: ModelSpec) -> str:
     return (_known(spec.name) or _file().models[DEFAULT_MODEL]).reading
 
 
-def reading_named(name: str | None = None) -> Reading:
+def reading_named(name: str | None = None, *, one_pass: bool = False) -> Reading:
     """A reading, by default that of the default model."""
     readings, name = _file().readings, name or _file().models[DEFAULT_MODEL].reading
     if name not in readings:
         raise StanceError(f"There is no reading {name!r}. Choose from {', '.join(readings)}.")
-    return readings[name]
+    found = readings[name]
+    return found.model_copy(update={"rule": (one_pass and found.in_one_pass) or found.rule})
 
 
 def languages_of(model: str, reading: str | None) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ readings:
 
   english:
     rule: *fitted
+    in_one_pass: {takes_a_side: [1.23, 0.32], agrees: [0.31, 0.27]}
     parents: 1
     kinds:
       event:

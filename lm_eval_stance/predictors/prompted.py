@@ -84,6 +84,8 @@ def _served(spec: ModelSpec, server: str, method: Method) -> PromptedModel:
 
 
 class PromptedPredictor:
+    """Runs a prompt scheme on a model that writes text."""
+
     def __init__(self, model: PromptedModel, method: Method) -> None:
         self._model, self._method = model, method
         self._likelihood = method.scheme.endswith("_ll")

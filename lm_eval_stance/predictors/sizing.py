@@ -20,6 +20,8 @@ THINKING_NOTE = (
 
 @dataclass(frozen=True)
 class Size:
+    """The requests and tokens that some work will take. Sizes add up."""
+
     rows: int = 0
     generations: int = 0
     scorings: int = 0
@@ -37,6 +39,8 @@ class Size:
 
 
 class Sizer:
+    """Estimates work with a model's tokenizer alone."""
+
     def __init__(self, spec: ModelSpec) -> None:
         self._spec = spec
         self.is_rough = False  # it has had to take a token as four characters

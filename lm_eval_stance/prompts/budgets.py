@@ -13,6 +13,8 @@ THINKING_TOKENS = 2048  # on top of a step's own
 
 @dataclass(frozen=True)
 class Budget:
+    """The new tokens of one kind of step."""
+
     first: int
     if_cut_off: int  # before a verdict
     if_thinking: int  # still, when the tokens ran out
@@ -24,6 +26,8 @@ class Budget:
 
 @dataclass(frozen=True)
 class Budgets:
+    """The new tokens of each kind of step in a run."""
+
     answer: Budget
     reasoning: Budget
     follow_up: Budget | None  # None if there is only one question
@@ -57,6 +61,7 @@ class Budgets:
 
 
 def chosen_tokens(name: str, given: object) -> int:
+    """A number of tokens that a user gave, checked."""
     if not str(given).isdecimal() or int(str(given)) < 1:
         raise StanceError(f"{name} must be a whole number above 0, not {given!r}.")
     return int(str(given))

@@ -27,6 +27,7 @@ class Conversation(str):
 
 
 def messages_of(prompt: str) -> list[dict[str, str]]:
+    """A prompt as a chat's messages, in which the user and the model take turns."""
     roles = cycle(("user", "assistant"))
     turns = prompt.turns if isinstance(prompt, Conversation) else [prompt]
     return [{"role": next(roles), "content": turn} for turn in turns]
@@ -57,6 +58,8 @@ Request = Generation | Scoring
 
 
 class LanguageModel(Protocol):
+    """All that running a scheme needs of a model."""
+
     def run(self, request: Request) -> list[Reply]: ...
 
     def fits(self, prompt: str, new_tokens: int) -> bool:

@@ -17,6 +17,8 @@ _BEFORE_CODEBOOK = "Follow these coding rules when you judge a stance:"
 
 
 class Renderer:
+    """Fills a wording's templates with one dataset's words and demonstrations, and then a post."""
+
     def __init__(
         self,
         wording: Wording,

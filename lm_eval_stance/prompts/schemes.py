@@ -18,6 +18,8 @@ from lm_eval_stance.prompts.templates import (
 
 @dataclass(frozen=True)
 class PromptStep:
+    """One prompt of a scheme, and the earlier steps whose outputs it shows."""
+
     name: str  # of its output, in later templates
     template: str
     reads: tuple[str, ...] = ()  # earlier steps
@@ -40,6 +42,7 @@ class WrittenStep(Settings):
 
 
 def shows_demonstrations(scheme: Scheme) -> bool:
+    """Whether any step of a scheme shows labelled examples."""
     return any(step.shows_demonstrations for step in scheme)
 
 

@@ -18,6 +18,8 @@ def tidy(text: str) -> str:
 
 
 def unescaped(text: str) -> str:
+    """The text with HTML's entities spelt as their characters."""
+
     def decode(entity: re.Match[str]) -> str:
         known = entity[1] is None or f"{entity[1]};" in html5
         return html.unescape(entity[0]) if known else entity[0]

@@ -37,12 +37,16 @@ class WordingChanges(Settings):
 
 
 class WordingFile(WordingChanges):
+    """A user's own prompts or hypotheses."""
+
     # 2 added the hypotheses. 3 added the schemes, and lets a file hold only what it changes.
     format_version: Literal[1, 2, 3] = 3
 
 
 @dataclass(frozen=True)
 class Wording:
+    """Every template and hypothesis of a run, checked and ready to fill."""
+
     schemes: dict[str, Scheme]
     demonstration: str
     follow_up: str
@@ -83,6 +87,7 @@ class Wording:
 
 
 def load_wording(path: Path = DEFAULT_WORDING) -> Wording:
+    """Our wording, with the changes of a user's file if one is given."""
     if path == DEFAULT_WORDING:
         return _default()
     where = f"the wording file {path}"

@@ -40,6 +40,8 @@ class Line:
 
 @dataclass(eq=False)
 class Board:
+    """Runs that may be ranked together, with a line for each model."""
+
     title: str
     columns: dict[str, list[Run]]  # runs on exactly the same rows, by their dataset's name
     references: list[Line] = field(default_factory=list)  # the baselines that nobody has run
@@ -141,6 +143,7 @@ def _tracks(runs: list[Run], *, is_quick: bool) -> tuple[list[Run], list[Run]]:
 
 
 def wording_name(its_hash: str) -> str:
+    """What a report calls the wording that has this hash."""
     is_default = its_hash == wording_hash(load_wording())
     return "default wording" if is_default else f"wording {its_hash[:7]}"
 

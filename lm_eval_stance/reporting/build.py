@@ -22,6 +22,8 @@ _ERROR_BYTES = 4_000_000
 
 @dataclass(frozen=True)
 class Report:
+    """All that a report shows, whatever its format."""
+
     boards: list[Board]
     resampler: Resampler
     comparisons: dict[Board, Comparisons]
@@ -34,6 +36,7 @@ class Report:
 
 
 def build_report(folders: Sequence[Path]) -> Report:
+    """Reads the results in these folders, and ranks and compares them."""
     runs, skipped = read_results(folders)
     if not runs:
         why = f" Skipped {one_line(Exception(skipped[0]))}." if skipped else ""

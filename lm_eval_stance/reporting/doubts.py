@@ -18,6 +18,7 @@ MEANINGS = {
 
 
 def doubts(run: Run) -> list[str]:
+    """The signs that a run's score should not be taken at face value."""
     if run.kind == BASELINE:  # which is meant to be simple
         return []
     valid, swapped = run.answered, run.probes.get(TARGET)

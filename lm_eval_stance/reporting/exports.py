@@ -68,6 +68,7 @@ def as_csv(report: Report) -> str:
 
 
 def as_page(report: Report) -> str:
+    """The report as one HTML file."""
     from lm_eval_stance.reporting.page import render_page  # matplotlib is slow to import
 
     return render_page(report)

@@ -26,6 +26,8 @@ _VERBS = {
 
 @dataclass(frozen=True)
 class Findings:
+    """What a board shows, in sentences."""
+
     summary: list[str]
     warnings: list[str]
 

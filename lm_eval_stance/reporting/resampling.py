@@ -24,6 +24,8 @@ _Z = 1.959964
 
 @dataclass(frozen=True)
 class ScoreInterval:
+    """A score with its 95% interval, if that is known."""
+
     value: float
     low: float | None
     high: float | None
@@ -39,6 +41,8 @@ class ScoreInterval:
 
 @dataclass(frozen=True)
 class Comparison:
+    """A paired test of two scores on the same rows."""
+
     difference: ScoreInterval
     p: float
 

@@ -31,6 +31,7 @@ class Grid:
 
 
 def as_text(cell: Any) -> str:
+    """A cell of any type as text, which is empty if it is missing."""
     if type(cell) is str and cell.isascii():  # most cells, so first for speed
         return cell
     if cell is None or cell is ABSENT or (isinstance(cell, float) and math.isnan(cell)):
@@ -50,6 +51,8 @@ def as_text(cell: Any) -> str:
 
 def as_value(cell: Any) -> str:
     """A cell as an id or a group's name, which is the same in every format."""
+    if type(cell) is str and cell.isascii():  # most cells, so first for speed
+        return cell.strip()
     if isinstance(cell, float) and cell.is_integer():  # as pandas holds a number beside a gap
         return str(int(cell)) if abs(cell) < 2**53 else f"{cell:.15e}"  # so rounding shows
     return as_text(cell).strip()
@@ -64,6 +67,7 @@ def as_number(cell: Any) -> float:
 
 
 def is_blank(cell: Any) -> bool:
+    """Whether a cell holds nothing but spaces."""
     return cell is None or cell is ABSENT or (isinstance(cell, str) and not cell.strip())
 
 
@@ -73,6 +77,7 @@ def name_key(name: object) -> str:
 
 
 def find_column(columns: Sequence[Any], name: str, where: object) -> int:
+    """The place of the one column with this name, in any letter case."""
     exact = [at for at, column in enumerate(columns) if column == name]
     found = exact or [at for at, each in enumerate(columns) if name_key(each) == name_key(name)]
     if len(found) > 1:
@@ -83,6 +88,7 @@ def find_column(columns: Sequence[Any], name: str, where: object) -> int:
 
 
 def listed(values: Sequence[Any], most: int = 30, width: int = 40) -> str:
+    """The first few values in quotation marks, for a message."""
     more = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(repr(as_text(each)[:width]) for each in values[:most]) + more
 

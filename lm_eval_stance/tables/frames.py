@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,7 +56,7 @@ def read_table(
     return frame
 
 
-def _typed(column: Any, *, as_text: bool) -> Any:
+def _typed(column: pd.Series, *, as_text: bool) -> pd.Series:
     if pd.api.types.infer_dtype(column) != "string":
         return column.convert_dtypes()  # plain numbers would round long ids that have a gap
     cells = [] if as_text else [cell.strip() if _is_present(cell) else None for cell in column]
@@ -78,6 +77,8 @@ def _is_present(cell: str | None) -> bool:
 
 
 class FrameTable(Columns):
+    """A data frame, read as a file's table is."""
+
     def __init__(self, frame: pd.DataFrame, name: str = "the frame") -> None:
         self._frame, self.name = frame, name
         self.columns, self.row_count = list(frame.columns), len(frame)
@@ -99,5 +100,9 @@ class FrameTable(Columns):
 
     def rows(self) -> Iterator[Cells]:
         for start in range(0, self.row_count, _ROWS_AT_ONCE):
-            chunk = self._frame.iloc[start : start + _ROWS_AT_ONCE].astype(object)
-            yield from chunk.where(chunk.notna(), None).to_numpy().tolist()
+            yield from cells_of(self._frame.iloc[start : start + _ROWS_AT_ONCE])
+
+
+def cells_of(frame: pd.DataFrame) -> list[Cells]:
+    """A frame's rows as plain values, with None for whatever is missing."""
+    return list(frame.astype(object).where(frame.notna(), None).to_numpy().tolist())

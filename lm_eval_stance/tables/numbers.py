@@ -1,7 +1,6 @@
 """Reads a column of numbers, however they are usually spelt."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,13 +16,13 @@ _SPACES = " \u00a0\u202f'"
 _SPACED = rf"-?\d{{1,3}}(?:[{_SPACES}]\d{{3}})*(?:[.,]\d+)?"
 
 
-def as_numbers(values: Any, name: str) -> Any:
+def as_numbers(values: pd.Series, name: str) -> pd.Series:
     """A series of texts as floats, with NaN for any that is not a finite number."""
     numbers = pd.to_numeric(_with_decimal_points(values, name), errors="coerce")
     return numbers.astype(float).where(np.isfinite)
 
 
-def _with_decimal_points(values: Any, name: str) -> Any:
+def _with_decimal_points(values: pd.Series, name: str) -> pd.Series:
     """The whole column says whether a comma parts thousands or decimals."""
     if values.dropna().str.fullmatch(_SPACED).all():
         values = values.str.replace(f"[{_SPACES}]", "", regex=True)

@@ -17,6 +17,8 @@ from lm_eval_stance.tables.table import Columns
 
 
 class TableRow(NamedTuple):
+    """A table's row, and the post that it holds."""
+
     number: int  # from 1, not counting the header, and counting each target
     cells: Cells
     post: Post

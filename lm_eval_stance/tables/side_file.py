@@ -25,6 +25,8 @@ class _Open(BaseModel):
 
 
 class AdapterNote(_Open):
+    """An adapter that the model had."""
+
     name: str
 
 
@@ -46,6 +48,8 @@ class OtherModel(_Open):
 
 
 class InputNote(_Open):
+    """The file that was labelled."""
+
     sha256: str
 
 

@@ -250,6 +250,7 @@ def check_replaceable(path: Path, inputs: Iterable[Path], *, overwrite: bool) ->
 
 
 def check_output(path: Path, columns: Sequence[str], rows: int, longest_cell: int) -> None:
+    """Refuses a table that this format cannot hold, or a path that cannot be written."""
     kind = _FORMATS.get(path.suffix.lower())
     if kind is None:
         raise StanceError(f"Cannot write {path}: the name must end in {', '.join(_FORMATS)}.")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from benchmarks import coverage
+from benchmarks import intervals
 from lm_eval_stance.estimation.stats.estimator import (
     corrected_shares,
     difference,
@@ -82,8 +82,8 @@ def test_intervals_cover_even_for_rare_stances_and_near_perfect_models(checked, 
 def test_intervals_cover_where_errors_depend_on_the_group(case):
     rng = np.random.default_rng(0)
     gold = rng.integers(3, size=1000)
-    labels = np.where(rng.random(1000) < 0.3, rng.integers(4, size=1000), gold)
-    real = coverage.Real(gold, labels, None)
-    trials = coverage.simulate([real], 12, 0, coverage.CASES[case], population=120_000)
+    labels = np.where(rng.random(1000) < 0.3, rng.integers(-1, 3, size=1000), gold)
+    real = intervals.Real(gold, labels, None)
+    trials = intervals.simulate([real], 30, 0, intervals.CASES[case], population=120_000)
     held = np.concatenate(list(trials.values()))
     assert len(trials) == 7 and held.mean() > 0.9

@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 
 from lm_eval_stance.backends.spec import ModelSpec
 from lm_eval_stance.datasets.catalog import DATASETS
-from stance_finetune.job import Job
+from stance_finetune.job import TrainingJob
 from stance_finetune.learner import Setup
 from stance_finetune.recipe import load_recipe
 
@@ -30,7 +30,7 @@ def job(model, chat=False, adapter=None, **changes):
     spec = ModelSpec(model, adapter=adapter, apply_chat_template=chat, device="cpu")
     of_setup = {each.name: changes.pop(each.name) for each in fields(Setup) if each.name in changes}
     setup = Setup(spec, recipe(**changes), **{"precision": "fp32"} | of_setup)
-    return Job(setup, (DATASETS["demo"],))
+    return TrainingJob(setup, (DATASETS["demo"],))
 
 
 def weights(folder):

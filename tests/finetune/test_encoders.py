@@ -67,7 +67,9 @@ def plain_peft_probabilities(base, adapter, kind):
     for row in ROWS[: len(FRAME)]:
         if "nli" in kind:
             entails = [label.lower() for label in KINDS[kind][0]].index("entailment")
-            _, hypotheses, rule = nli.question_for(row.post, Method("nli"), reading_named())
+            _, hypotheses, rule = nli.question_for(
+                row.post, Method("nli"), reading_named(one_pass="deberta" in kind)
+            )
             said = [ask(row.text, each) for each in hypotheses.values()]
             if "deberta" in kind:
                 said = (

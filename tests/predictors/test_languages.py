@@ -17,7 +17,7 @@ from lm_eval_stance.prompts.wording import WordingChanges, changed_wording
 from tests import tiny_models
 
 NEAR = ["I am all for this tax", "Ich bin gegen diese Steuer", "Estoy en contra de este impuesto"]
-FAR = ["我反对这项税", "Я против этого налога", "Bu vergiye kesinlikle karşı çıkıyorum"]
+FAR = ["我反对这项税", "Я против этого налога", "Vastustan tätä veroa ehdottomasti"]
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ IGNORED = -100
 
 @dataclass(frozen=True, slots=True)
 class AnswerExample:
+    """A prompt's tokens, and those of the answer that is to follow it."""
+
     prompt: list[int]
     answer: list[int]  # the answer word and the end token: all that the loss covers
 

@@ -34,6 +34,8 @@ _NEVER = -1e4  # a log-probability. Infinity would make the gradient NaN.
 
 @dataclass(frozen=True, slots=True)
 class EncoderExample:
+    """One row as an encoder learns it."""
+
     texts: list[Tokens]
     places: list[int]  # among their outputs, of the agree, disagree and topic hypotheses
     rule: Sequence[float]  # the numbers of an NLI model's `Curves` and of its `Sides`, or zeros
@@ -45,6 +47,8 @@ class EncoderExample:
 
 
 class EncoderStudent(ABC):
+    """What NLI models and classifiers share in training."""
+
     scheme: str
     chat_template_hash: str | None = None
 
@@ -117,6 +121,8 @@ class EncoderStudent(ABC):
 
 
 class NliStudent(EncoderStudent):
+    """An NLI model, which learns through its reading's rule."""
+
     scheme = nli.SCHEME
 
     def predictor(self, method: Method) -> nli.NliPredictor:
@@ -139,7 +145,7 @@ class NliStudent(EncoderStudent):
         sides = [logsigmoid(side) + logsigmoid(agrees), logsigmoid(side) + logsigmoid(-agrees)]
         by_curves = torch.stack([*sides, logsigmoid(-side)], 1)
 
-        weights = batch["rules"][:, 4:].unflatten(1, (2, 3))
+        weights = batch["rules"][:, 4:].view(-1, 2, 3)
         scores = (
             weights[..., 0] + weights[..., 1] * agree[:, None] + weights[..., 2] * disagree[:, None]
         )
@@ -154,7 +160,7 @@ class NliStudent(EncoderStudent):
     def _asked(self, method: Method, row: Row) -> tuple[list[int], Sequence[float]]:
         """A hypothesis that is not asked has the place of the one for agreeing."""
         _, hypotheses, rule = nli.question_for(
-            row.post, method, reading_named(self.identity.reading)
+            row.post, method, reading_named(self.identity.reading, one_pass=self.identity.one_pass)
         )
         names = list(hypotheses)
         places = [names.index(n if n in names else "agree") for n in ("agree", "disagree", "topic")]
@@ -164,6 +170,8 @@ class NliStudent(EncoderStudent):
 
 
 class ClassifierStudent(EncoderStudent):
+    """A classifier, or a plain encoder with a new head."""
+
     scheme = classifier.SCHEME
 
     def __init__(self, spec: ModelSpec, recipe: Recipe, wording: Wording, seed: int) -> None:

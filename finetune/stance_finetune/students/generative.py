@@ -26,6 +26,8 @@ SCHEME = "context_analyze"
 
 
 class GenerativeStudent:
+    """A prompted model, which learns to write the answer word."""
+
     scheme, answers_untrained = SCHEME, True
 
     def __init__(self, spec: ModelSpec, recipe: Recipe, wording: Wording, seed: int) -> None:

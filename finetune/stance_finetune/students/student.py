@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 
 class Student(Protocol):
+    """A model as the trainer sees it: examples in, a loss out, and a predictor to score it."""
+
     scheme: str
     wording: Wording
     model: Any  # peft's, with the adapter that learns
@@ -42,10 +44,13 @@ class Student(Protocol):
 
 
 def examples_of(student: Student, drawn: Sequence[Drawn]) -> list[Sized]:
+    """An example for each row, asked as its own dataset asks."""
     return _by_dataset(student, drawn, student.examples)
 
 
 def predict(student: Student, drawn: Sequence[Drawn]) -> list[Prediction]:
+    """A prediction for each row, asked as its own dataset asks."""
+
     def of_rows(method: Method, rows: Sequence[Row]) -> list[Prediction]:
         return student.predictor(method).predict([row.post for row in rows])
 

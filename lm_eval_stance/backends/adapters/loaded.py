@@ -27,6 +27,8 @@ PEFT_KEYS_WARNING = r".*Found (missing|unexpected) adapter keys"
 
 @dataclass(frozen=True)
 class Adapter:
+    """An adapter on a loaded model, with what is known of its training."""
+
     name: str
     weights_hash: str
     record: TrainingRecord | None
@@ -202,6 +204,7 @@ def _is_base(record: TrainingRecord, backend: Any) -> bool:
 
 
 def chat_template_hash(backend: Any, chat: Chat) -> str | None:
+    """The hash of the chat template that is in use, if one is."""
     if chat.template is None:
         return None
     return content_hash(getattr(traits.tokenizer_of(backend), "chat_template", None))

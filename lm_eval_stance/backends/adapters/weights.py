@@ -12,6 +12,7 @@ _RELATIVE, _ABSOLUTE = 2**-7, 1e-6
 
 
 def sample_weights(tensors: Mapping[str, torch.Tensor]) -> WeightSample:
+    """A few values of a few tensors, by which the same weights can be known again."""
     names = sorted(name for name, tensor in tensors.items() if _is_plain(tensor))
     # An odd step, so that it does not fall on the same kind of tensor in every layer.
     chosen = names[:: (len(names) // _TENSORS) | 1]

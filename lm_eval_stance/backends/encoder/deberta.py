@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from torch.nn.functional import scaled_dot_product_attention
+from transformers import PreTrainedModel
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from lm_eval_stance.backends.encoder.packing import attention_bias
@@ -21,7 +22,7 @@ _MOST_KEPT_BYTES = 2**30
 Positions = tuple[torch.Tensor, torch.Tensor]  # as keys, and as queries
 
 
-def is_supported(model: Any) -> bool:
+def is_supported(model: PreTrainedModel) -> bool:
     """Whether a model is a DeBERTa of the kind that `TunedDeberta` computes."""
     config = model.config
     return (
@@ -78,7 +79,7 @@ class TunedDeberta:
     It gives a row of logits for each token at position 0, in order.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         self._model, self._encoder = model, model.deberta.encoder
         self._heads = model.config.num_attention_heads
         self._positions: dict[int, Positions] = {}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
 from tqdm import tqdm
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, logging
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreTrainedModel, logging
 
 from lm_eval_stance.backends import linear
 from lm_eval_stance.backends.adapters import loaded as adapters
@@ -38,6 +38,8 @@ _HEAD = re.compile("classifier|pooler|^head")
 
 
 class Scored(NamedTuple):
+    """An encoder's output for one text, and whether the text was cut to fit."""
+
     logits: list[float]
     shortened: bool
 
@@ -189,7 +191,7 @@ class Encoder:
         model.config.pad_token_id = self.tokenizer.pad_token_id
         return model.requires_grad_(False), sorted(missing)
 
-    def _with_adapter(self, base: Any) -> Any:
+    def _with_adapter(self, base: PreTrainedModel) -> Any:
         if not self._spec.adapter:
             return base
         from peft import PeftModel

@@ -2,10 +2,10 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 import torch
-from transformers import DynamicCache, EncoderDecoderCache
+from transformers import DynamicCache, EncoderDecoderCache, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
 from lm_eval_stance.backends.lm.traits import base_model
@@ -17,6 +17,8 @@ _CPU_TOKENS = 1280
 
 
 class Batch(Protocol):
+    """Prompts that have been read, and can be continued together."""
+
     logits: torch.Tensor  # for each row's next token
 
     def advance(self, tokens: torch.Tensor) -> None:
@@ -43,19 +45,21 @@ def pad(
     return torch.tensor(ids, device=device), torch.tensor(mask, device=device)
 
 
-def decoder_start(model: Any) -> int:
+def decoder_start(model: PreTrainedModel) -> int:
     start = model.generation_config.decoder_start_token_id
     return int(model.config.decoder_start_token_id if start is None else start)
 
 
-def pieces(model: Any, rows: int, length: int, cpu_tokens: int) -> list[slice]:
+def pieces(model: PreTrainedModel, rows: int, length: int, cpu_tokens: int) -> list[slice]:
     """The rows to read together, out of a batch."""
     size = max(cpu_tokens // length, 1) if model.device.type == "cpu" else rows
     return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 class EncoderDecoderBatch:
-    def __init__(self, model: Any) -> None:
+    """A batch for a model such as T5, which reads each prompt once."""
+
+    def __init__(self, model: PreTrainedModel) -> None:
         self._model = model
 
     def add(self, rows: Sequence[Tokens], _shared: Sequence[int]) -> None:
@@ -93,7 +97,9 @@ class EncoderDecoderBatch:
 class UncachedBatch:
     """Reads everything again for each token, which any model gets right."""
 
-    def __init__(self, model: Any, rows: Sequence[Tokens], encoder_decoder: bool) -> None:
+    def __init__(
+        self, model: PreTrainedModel, rows: Sequence[Tokens], encoder_decoder: bool
+    ) -> None:
         self._model = model
         self._rows = rows
         self._encoder_decoder = encoder_decoder

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from transformers import AttentionInterface
+from transformers import AttentionInterface, PreTrainedModel
 
 _NAME = "stance_cpu"
 
 
 @contextmanager
-def cpu_attention(model: Any) -> Iterator[bool]:
+def cpu_attention(model: PreTrainedModel) -> Iterator[bool]:
     """Says whether it is in use. The model must then be given `shared_tokens` and a 4D mask."""
     config = model.config.get_text_config()
     is_used = model.device.type == "cpu" and config._attn_implementation == "sdpa"
@@ -33,7 +33,7 @@ def _attend(
     *,
     scaling: float,
     shared_tokens: int = 0,  # Falcon does not pass it on
-    **_unused: Any,
+    **_unused: object,
 ) -> tuple[torch.Tensor, None]:
     rows, heads, new_tokens, size = queries.shape
     if new_tokens > 1 or shared_tokens < keys.shape[2] / 2:

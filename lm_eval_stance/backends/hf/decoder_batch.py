@@ -6,10 +6,9 @@ among a row's tokens, and a sliding window is just a mask.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
-from transformers import Cache, DynamicLayer
+from transformers import Cache, DynamicLayer, PreTrainedModel
 
 from lm_eval_stance.backends.hf.batches import Tokens, pieces
 from lm_eval_stance.backends.hf.cpu_attention import cpu_attention
@@ -35,7 +34,7 @@ class _SlotLayer(DynamicLayer):  # type: ignore[misc]
         self.buffers: list[torch.Tensor] = []  # keys and values, by slot, head and position
 
     def update(
-        self, keys: torch.Tensor, values: torch.Tensor, *_args: Any, **_kwargs: Any
+        self, keys: torch.Tensor, values: torch.Tensor, *_args: object, **_kwargs: object
     ) -> tuple[torch.Tensor, ...]:
         slots, positions = self._current.slots, self._current.positions.to(keys.device)
         rows = torch.arange(len(keys), device=keys.device)[:, None]
@@ -56,8 +55,10 @@ class _SlotLayer(DynamicLayer):  # type: ignore[misc]
 
 
 class DecoderBatch:
+    """A batch for a decoder-only model, with a slot in the cache for each row."""
+
     def __init__(
-        self, model: Any, slots: int, room: int, prefix: "DecoderBatch | None" = None
+        self, model: PreTrainedModel, slots: int, room: int, prefix: "DecoderBatch | None" = None
     ) -> None:
         """Makes an empty batch.
 

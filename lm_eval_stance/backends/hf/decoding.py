@@ -130,7 +130,7 @@ def plain_generate(
     ids, mask = pad(rows, "right" if encoder_decoder else "left", lm.device)
     start = 1 if encoder_decoder else ids.shape[1]
 
-    def finished(so_far: torch.Tensor, *_args: Any, **_kwargs: Any) -> torch.Tensor:
+    def finished(so_far: torch.Tensor, *_args: object, **_kwargs: object) -> torch.Tensor:
         done = [ending.reached(row) for row in so_far[:, start:].tolist()]
         return torch.tensor(done, device=so_far.device)
 

@@ -48,6 +48,7 @@ def restore_head(model: Any, **hub_options: Any) -> None:
 
 
 def head_was_overwritten(model: Any) -> bool:
+    """Whether the model's own output head has been replaced by its embeddings."""
     base = base_model(model)
     return any(
         _weight(base, name) is _weight(base, source)

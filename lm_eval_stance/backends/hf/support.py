@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from transformers import GenerationConfig
+from transformers import GenerationConfig, PreTrainedModel
 
 from lm_eval_stance.backends.arguments import TUNED_ATTENTIONS
 from lm_eval_stance.backends.lm.traits import base_model
@@ -46,7 +46,7 @@ def attention_windows(config: Any) -> dict[str, int | None]:
     return {"every layer": text.sliding_window if config.model_type in _ONE_WINDOW else None}
 
 
-def tuned_model(model: Any, longest: int) -> Any | None:
+def tuned_model(model: PreTrainedModel, longest: int) -> Any | None:
     """The transformers model to drive directly, adapter layers and all, or None if we must not.
 
     `longest` is the most tokens that a row will have.

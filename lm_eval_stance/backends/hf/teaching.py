@@ -6,6 +6,8 @@ from lm_eval_stance.backends.lm.traits import is_encoder_decoder
 
 
 class Teacher:
+    """Gives a prompt and its answer the tokens that they have when a task is scored."""
+
     def __init__(self, model: HarnessModel) -> None:
         self._model = model
         self._lm = lm = model.backend

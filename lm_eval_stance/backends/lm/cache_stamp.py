@@ -26,6 +26,7 @@ _claimed: WeakSet[CachingLM] = WeakSet()
 
 
 def claim_cache(lm: LM, identity: ModelIdentity, model_args: Mapping[str, Any]) -> None:
+    """Stamps lm-eval's cache with this model, and refuses one that another has stamped."""
     if not isinstance(lm, CachingLM) or lm in _claimed:
         return
     stamp = {"format_version": _FORMAT_VERSION, "fingerprint": fingerprint(lm.lm, model_args)}

@@ -16,6 +16,8 @@ _ASKS_DATE = re.compile(r"""strftime_now\(\s*["'](.*?)["']\s*\)""")
 
 @dataclass(frozen=True)
 class Chat:
+    """How a prompt is put into a model's chat template, if it is."""
+
     template: Callable[..., Any] | None = None  # the backend's `apply_chat_template`, if asked for
     system_instruction: str | None = None
     date: str | None = None  # that the template is told, if it asks

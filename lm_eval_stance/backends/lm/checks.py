@@ -13,6 +13,7 @@ from lm_eval_stance.core.errors import StanceError, one_line
 
 
 def check_backend(backend: LM, chat: Chat) -> None:
+    """Refuses a loaded model whose stance scores would be wrong."""
     if traits.is_hf(backend):
         check_is_generative(traits.model_name(backend), backend.config.to_dict())
     if traits.is_hf(backend) and head_was_overwritten(backend.model):

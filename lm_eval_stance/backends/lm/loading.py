@@ -16,6 +16,7 @@ from lm_eval_stance.core.errors import StanceError, explained
 
 
 def load_lm(spec: ModelSpec) -> LM:
+    """Loads the model through its lm-eval backend."""
     device = confine_to(spec.device) if spec.backend == "vllm" else spec.device
     options: dict[str, Any] = {"batch_size": spec.batch_size, "device": device}
     with explained(f"Cannot load {spec.label}"):
@@ -33,6 +34,7 @@ def load_lm(spec: ModelSpec) -> LM:
 
 
 def chat_of(spec: ModelSpec, lm: LM) -> Chat:
+    """The model's chat template if one was asked for. A model that has none is refused."""
     if not spec.apply_chat_template:
         return Chat()
     chat = Chat.of(lm.apply_chat_template)

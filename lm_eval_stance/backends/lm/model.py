@@ -38,6 +38,8 @@ _TOKEN_BYTES = 3  # fewer than is usual, for a backend whose tokenizer is out of
 
 
 class HarnessModel:
+    """Any lm-eval model, asked as our schemes ask."""
+
     def __init__(
         self,
         lm: LM,
@@ -215,6 +217,7 @@ def identity_of(backend: LM, chat: Chat, spec: ModelSpec) -> ModelIdentity:
 def stop_strings(
     of_step: Sequence[str], gen_kwargs: Mapping[str, Any], chat: Chat, thinking: Thinking
 ) -> Sequence[str]:
+    """What ends a reply. A step's own strings do, unless the model chats or thinks."""
     if chosen := chosen_stop(gen_kwargs):
         return chosen
     # Only a base model runs on into a new example. A chat or thinking model that writes a

@@ -13,6 +13,7 @@ class StanceRequest(Instance):  # type: ignore[misc]
 
 
 def before_stop(text: str, stop: Sequence[str]) -> str:
+    """The text up to the first of the strings that end it."""
     return text[: min((text.find(each) for each in stop if each and each in text), default=None)]
 
 

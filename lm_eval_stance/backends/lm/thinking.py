@@ -25,6 +25,8 @@ _THINKING_TAG = re.compile(r"[<\[][\w:|/]*(?:think|thought|channel)[\w|]*[>\]]",
 
 @dataclass(frozen=True)
 class Thinking:
+    """How a model marks the thinking that comes before its answer."""
+
     expected: bool = False
     already_open: bool = False  # the output starts inside the block, with no tag to show it
     end: str = THINK_END
@@ -36,6 +38,7 @@ class Thinking:
 
 
 def think_end(backend: LM) -> str:
+    """The text that ends this model's thinking."""
     marker = getattr(backend, "think_end_token", None) or THINK_END
     return str(backend.tokenizer.decode([marker]) if isinstance(marker, int) else marker)
 

@@ -34,6 +34,7 @@ def is_our_hf(backend: LM) -> bool:
 
 
 def is_server(backend: LM) -> bool:
+    """Whether an lm-eval model sends its requests to an API."""
     return _is_a(backend, "lm_eval.models.api_models", "TemplateAPI")
 
 
@@ -49,6 +50,7 @@ def is_chat_server(backend: LM) -> bool:
 
 
 def is_encoder_decoder(backend: LM) -> bool:
+    """Whether an lm-eval model is one such as T5."""
     return getattr(backend, "backend", None) == "seq2seq"
 
 

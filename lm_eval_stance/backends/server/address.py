@@ -41,6 +41,8 @@ class ServerOptions(Settings):
 
 @dataclass(frozen=True, repr=False)
 class Address:
+    """Where a server's requests go, and what they carry to be let in."""
+
     url: str  # that completions are posted to
     headers: Mapping[str, str] = field(default_factory=dict)
     key_variable: str = KEY_VARIABLE

@@ -40,6 +40,8 @@ _OLLAMA, _SMALLEST_CUT, _PAST_A_WINDOW = "fp_ollama", 1024, (-1, 0, 2, 3)
 
 @dataclass(frozen=True)
 class Completion:
+    """A server's answer to one request, in the terms that we use."""
+
     text: str = ""  # or, for a gap, what the server said
     gap: str | None = None
     reasoning: str = ""  # where the server keeps it apart
@@ -51,6 +53,8 @@ class Completion:
 
 
 class Unanswered(Exception):
+    """A request that got no usable answer."""
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status

@@ -39,6 +39,8 @@ _RESUME = "Run the same command again to resume."
 
 
 class Endpoint:
+    """Sends requests to one server, at a pace that it can take, and retries where that may help."""
+
     def __init__(self, address: Address, options: ServerOptions) -> None:
         self.address, self._options = address, options
         self.pacer = Pacer(options.num_concurrent)

@@ -46,6 +46,8 @@ class Dialect:
 
 
 class Handshake:
+    """The first requests to a server, which find out what it accepts."""
+
     def __init__(
         self, endpoint: Endpoint, body_for: BodyFor, chosen: Collection[str], *, is_chat: bool
     ) -> None:

@@ -54,6 +54,8 @@ def saved_replies(lm: LM, gen_kwargs: Mapping[str, Any]) -> SavedReplies:
 
 
 class HarnessServedModel(ServedModel):
+    """A model behind one of lm-eval's own API backends."""
+
     def __init__(
         self,
         lm: LM,

@@ -55,6 +55,8 @@ _COMMON_MARKERS = (
 
 
 class ServedModel:
+    """A model behind `--server`."""
+
     seen, posts_at_once, is_chat = NONE_SEEN, 512, True
     tokenizer: Any = None
     _names_its_model = True

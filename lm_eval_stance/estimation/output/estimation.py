@@ -13,7 +13,7 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.escaping import escape_markdown
 from lm_eval_stance.core.files import replacing
 from lm_eval_stance.tables import text_tables
-from lm_eval_stance.tables.cells import Cells
+from lm_eval_stance.tables.frames import cells_of
 from lm_eval_stance.tables.table import check_replaceable, write_table
 
 _FIGURES = (".png", ".svg", ".pdf")
@@ -93,9 +93,9 @@ class Estimation:
             path.write_text("\n\n".join([*parts, said]) + "\n", encoding="utf-8")
         else:
             (_, main), *others = tables.items()
-            more = {name: [list(table), *_cells(table)] for name, table in others}
+            more = {name: [list(table), *cells_of(table)] for name, table in others}
             more["methods"] = [[line] for line in self.methods.splitlines()]
-            write_table(path, list(main), _cells(main), [], more_sheets=more)
+            write_table(path, list(main), cells_of(main), [], more_sheets=more)
 
     def _for_a_paper(self, table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
         """A table's header and rows, with terms in words, and its sizes if no column has them."""
@@ -103,7 +103,7 @@ class Estimation:
             table = table.assign(term=table["term"].map(readable_term))
         if "worth" in table:
             table = table.astype({"worth": "Int64"})
-        rows = [list(map(figure, row)) for row in _cells(table)]
+        rows = [list(map(figure, row)) for row in cells_of(table)]
         for name, size in zip(("N", "Checked rows"), self.sizes, strict=True):
             if "checked" not in table and "estimate" in table:
                 rows.append([name, f"{size:,}", *[""] * (table.shape[1] - 2)])
@@ -133,10 +133,6 @@ def check_outputs(outputs: Iterable[Path], inputs: Sequence[Path], *, overwrite:
         if path.suffix.lower() not in _ENDINGS:
             raise StanceError(f"Cannot write {path}: the name must end in {', '.join(_ENDINGS)}.")
         check_replaceable(path, inputs, overwrite=overwrite)
-
-
-def _cells(table: pd.DataFrame) -> list[Cells]:
-    return list(table.astype(object).where(table.notna(), None).to_numpy().tolist())
 
 
 def figure(cell: object) -> str:

@@ -1,5 +1,6 @@
 """Makes sure that the answered rows are the random draw, and gives each its weight."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -164,6 +165,7 @@ def _answered(drawn: DrawnRows, answers: Codings, verdicts: dict[int, str]) -> l
     return numbers
 
 
+@lru_cache(1)
 def _codes(answers: Codings) -> dict[int, Code]:
     """Each row's draw code, from the largest draw that has it, as a sheet may be extended."""
     for sheet in answers.sheets:

@@ -260,6 +260,7 @@ def _stem(sheet: Columns) -> str:
 
 
 def listed_rows(numbers: Sequence[int]) -> str:
+    """Some rows' numbers, for a message."""
     return listed(sorted(numbers), 20).replace("'", "")
 
 

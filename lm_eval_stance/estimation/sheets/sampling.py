@@ -21,6 +21,7 @@ from lm_eval_stance.estimation.sheets.draws import (
 from lm_eval_stance.estimation.sheets.sheet import Sheet
 from lm_eval_stance.estimation.sheets.strata import (
     Units,
+    joined,
     known_parts,
     remaining_fields,
     remaining_splits,
@@ -86,8 +87,7 @@ def draw_sheet(labelled: LabelledFile, asked: Asked) -> tuple[Sheet, list[str], 
     named = crossed(groupings, len(posts))[0][units.heads]
     if begun and earlier.strata and not draw.marks and splits == remaining_splits(earlier, table):
         named = _as_pooled(named, units, begun, old, asked.dates, labelled)
-    groups = _joined(units.waves, named)
-    strata = _joined(groups, *(units.size_classes(weighted=each) for each in (False, True)))
+    groups, strata = units.parted(named)
     if named.max() >= MOST_STRATA:
         raise StanceError(f"--strata gives over {MOST_STRATA} groups. Use a coarser column.")
 
@@ -99,7 +99,7 @@ def draw_sheet(labelled: LabelledFile, asked: Asked) -> tuple[Sheet, list[str], 
     if has_grown:  # as thickly as the earlier posts were drawn
         is_new = units.waves == len(draw.waves)
         alike = int(np.ceil(is_new.sum() * len(old) / max((~is_new).sum(), 1)))
-        count = len(old) + max(alike, _rows_for_shares(_joined(groups[is_new]), [], fewest))
+        count = len(old) + max(alike, _rows_for_shares(joined(groups[is_new]), [], fewest))
         notes.append(
             f"{is_new.sum():,} posts are new since that sheet, and the new rows are drawn from "
             "them."
@@ -134,7 +134,7 @@ def draw_sheet(labelled: LabelledFile, asked: Asked) -> tuple[Sheet, list[str], 
         for place, (number, at) in enumerate(zip(numbers, drawn, strict=True), 1)
     }
     if groupings:
-        counts = _check_counts(drawn, _joined(named), _FEWEST_IN_A_GROUP)
+        counts = _check_counts(drawn, joined(named), _FEWEST_IN_A_GROUP)
         notes.append(
             f"Each of the {len(counts)} strata has from {counts.min():,} to {counts.max():,} rows."
         )
@@ -202,14 +202,6 @@ def _as_pooled(
     if parts.max() + 1 != len(sizes):
         return groups
     return strata[np.unique(parts[old], return_index=True)[1]][parts]
-
-
-def _joined(*traits: Integers) -> Integers:
-    """A number from 0 for each combination of the traits."""
-    codes = np.zeros(len(traits[0]), np.int64)
-    for trait in traits:
-        codes = np.unique(codes * (trait.max() + 1) + trait, return_inverse=True)[1]
-    return codes
 
 
 def _rows_for_shares(groups: Integers, drawn: list[int], fewest: int = FEWEST_FOR_A_SHARE) -> int:

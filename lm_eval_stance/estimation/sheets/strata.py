@@ -61,6 +61,11 @@ class Units:
                 classes[self.waves == wave] = np.round(steps) - np.round(steps.min())
         return classes
 
+    def parted(self, named: Integers) -> tuple[Integers, Integers]:
+        """Each unit's group, by the user's columns and its wave, and its stratum within that."""
+        groups = joined(self.waves, named)
+        return groups, joined(groups, *(self.size_classes(weighted=each) for each in (False, True)))
+
     def traits(self, splits: Sequence[Split], order: DateOrder | None) -> Iterable[Integers]:
         """Each thing that parted the units into strata, as far as it can still be read."""
         yield self.waves
@@ -70,6 +75,14 @@ class Units:
         for split in splits:
             with suppress(StanceError):
                 yield grouping(self._posts, split, order).codes[self.heads]
+
+
+def joined(*traits: Integers) -> Integers:
+    """A number from 0 for each combination of the traits."""
+    codes = np.zeros(len(traits[0]), np.int64)
+    for trait in traits:
+        codes = np.unique(codes * (trait.max() + 1) + trait, return_inverse=True)[1]
+    return codes
 
 
 def strata_in(codes: Iterable[Code]) -> tuple[Integers, Integers]:

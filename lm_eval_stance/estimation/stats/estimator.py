@@ -31,6 +31,8 @@ _FEWEST_BY_WEIGHT = 5  # effective rows, where some posts count for far more tha
 
 @dataclass(frozen=True)
 class Share(Estimate):
+    """A class's share of a group."""
+
     worth: float  # the rows of a simple draw, with no model, whose interval would be as narrow
     spread: float  # the variance of one row's error, which says how many rows a margin needs
     by_stratum: Floats  # the parts of its error that it shares with other groups, per unit of error

@@ -64,11 +64,15 @@ class Fit:
 
 
 class NoSolution(Exception):
+    """The estimating equations have no finite solution."""
+
     def __init__(self, term: int) -> None:
         self.term = term  # that runs off fastest
 
 
 class TooFewRows(Exception):
+    """A term rests on too few effective rows to be given."""
+
     def __init__(self, term: int, rows: float) -> None:
         self.term, self.rows = term, rows
 

@@ -13,6 +13,8 @@ _MOST_KINDS = 500  # of rows in a resample, past which their weights are rounded
 
 @dataclass(frozen=True)
 class Quality:
+    """One model's scores against people's labels."""
+
     macro_f1: Estimate
     accuracy: Estimate
     kappa: float  # Cohen's, or NaN if all labels are one

@@ -1,7 +1,5 @@
 """Reads a column as a formula's variable: numbers, or categories."""
 
-from typing import Any
-
 import pandas as pd
 
 from lm_eval_stance.core.errors import StanceError
@@ -12,7 +10,7 @@ from lm_eval_stance.tables.numbers import as_numbers
 _MOSTLY, _FEWEST_ON_A_SCALE = 0.8, 5
 
 
-def as_variable(texts: Texts, name: str, *, as_categories: bool = False) -> Any:
+def as_variable(texts: Texts, name: str, *, as_categories: bool = False) -> pd.Series:
     """A series, with NaN or None where the value is missing."""
     codes, found = pd.factorize(tidied(texts))
     values = pd.Series(found, dtype=str).replace("", None)

@@ -15,6 +15,8 @@ from lm_eval_stance.estimation.variables.groups import check_not_rounded, tidied
 
 @dataclass(frozen=True)
 class Counting:
+    """Each post's weight, and its author if each author is to count once."""
+
     weights: Floats
     authors: Integers | None
 

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,8 @@ _EXCEL_DAYS, _UNIX_UNITS = (33_000, 80_000), {"s": 1e8, "ms": 1e11, "us": 1e14, 
 
 
 class Periods(NamedTuple):
+    """The day, week, month or year of each row."""
+
     places: Floats  # counted from the first, and NaN for a row with no date
     names: Texts  # a week's is its Monday
 
@@ -80,17 +82,17 @@ def _offset(zone: re.Match[str]) -> str:
     return f"{_ZONES[zone[4]]:+03}:00" if zone[4] else f"{zone[1]}{zone[2]:0>2}:{zone[3] or '00'}"
 
 
-def _parsed(texts: Any, period: str, column: str, order: DateOrder | None) -> Any:
+def _parsed(texts: pd.Series, period: str, column: str, order: DateOrder | None) -> pd.Series:
     named = texts.str.contains("[A-Z]{3}")
     texts = texts.mask(named, texts[named].str.replace(_NAMED_ZONE, _offset, regex=True))
     texts = _short_dates_as_iso(texts, period, column, order)
     dates = pd.Series(pd.NaT, texts.index, "datetime64[us]")
 
-    def take(found: Any) -> None:
+    def take(found: pd.Series) -> None:
         found = found[found.dt.year.between(1800, 2200)]
         dates[found.index] = found.dt.tz_localize(None).dt.as_unit("us")
 
-    def take_format(own: Any, form: str) -> None:
+    def take_format(own: pd.Series, form: str) -> None:
         take(pd.to_datetime(own, format=form, errors="coerce", utc=True))
 
     is_number = texts.str.fullmatch(r"\d+([.,]\d+)?")
@@ -121,7 +123,9 @@ def _parsed(texts: Any, period: str, column: str, order: DateOrder | None) -> An
     return dates
 
 
-def _short_dates_as_iso(texts: Any, period: str, column: str, order: DateOrder | None) -> Any:
+def _short_dates_as_iso(
+    texts: pd.Series, period: str, column: str, order: DateOrder | None
+) -> pd.Series:
     """Whether 03/04/2024 is in March is settled by the whole column."""
     is_short = texts.str.match(_SHORT_DATE)
     if not is_short.any():

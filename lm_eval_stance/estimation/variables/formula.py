@@ -5,11 +5,10 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula
+from formulaic import Formula, ModelMatrix
 from formulaic.errors import DataMismatchWarning
 from formulaic.transforms import TRANSFORMS
 
@@ -17,7 +16,7 @@ from lm_eval_stance.core.errors import StanceError, explained
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation.checked_file import CheckedFile
 from lm_eval_stance.estimation.inputs import Inputs
-from lm_eval_stance.estimation.stats.checked import Integers
+from lm_eval_stance.estimation.stats.checked import Floats, Integers
 from lm_eval_stance.estimation.stats.fitting import Design, Family
 from lm_eval_stance.estimation.variables.columns import as_variable
 from lm_eval_stance.estimation.variables.dates import PERIODS, periods_of
@@ -114,7 +113,7 @@ class StanceFormula:
         given = np.arange(len(frame)) % len(classes)
         given[checked.at] = checked.classes.clip(max=len(classes) - 1)
 
-        def with_stances(stances: Sequence[int] | Integers) -> Any:
+        def with_stances(stances: Sequence[int] | Integers) -> pd.DataFrame:
             names = pd.Categorical.from_codes(stances, classes)
             own = {
                 n: names if name_key(n) == "stance" else (names == name_key(n)) * 1
@@ -169,7 +168,7 @@ class StanceFormula:
         return Matrices(design, study, list(both.rhs.columns), both.lhs.columns[0], dummies)
 
     def _check_transforms(
-        self, side: Any, by_stance: Sequence[Any], given: Integers, *, is_census: bool
+        self, side: ModelMatrix, by_stance: Sequence[Floats], given: Integers, *, is_census: bool
     ) -> None:
         """Refuses a term in which one post's value depends on stances that are not known."""
         fitted = set(re.findall(r"\w+", " ".join(side.model_spec.transform_state)))
@@ -186,7 +185,7 @@ class StanceFormula:
     def _is_in_c(self, name: str) -> bool:
         return bool(re.search(rf"\bC\(\s*`?{re.escape(name)}(?!\w)", self.text))
 
-    def _check_levels(self, values: Any, name: str) -> None:
+    def _check_levels(self, values: pd.Series, name: str) -> None:
         as_categories = values.dtype == object or self._is_in_c(name)
         if as_categories and (levels := values.nunique()) > MOST_TERMS:
             raise StanceError(
@@ -195,7 +194,7 @@ class StanceFormula:
             )
 
 
-def _variables(formula: Any) -> Iterator[str]:
+def _variables(formula: Formula) -> Iterator[str]:
     """The names that a formula reads. formulaic's own list lacks those inside scale()."""
     for factor in (each for side in (formula.lhs, formula.rhs) for t in side for each in t.factors):
         if factor.eval_method.value == "lookup":
@@ -209,7 +208,9 @@ def _variables(formula: Any) -> Iterator[str]:
             yield from (ast.literal_eval(c.args[0]) for c in calls if ast.unparse(c.func) == "Q")
 
 
-def _for_each(side: Any, cases: Sequence[Any], of_stance: Sequence[str]) -> list[Any]:
+def _for_each(
+    side: ModelMatrix, cases: Sequence[pd.DataFrame], of_stance: Sequence[str]
+) -> list[Floats]:
     spec = side.model_spec
     if set(map(str, spec.variables)).isdisjoint(of_stance):
         return [side.to_numpy(float)] * len(cases)

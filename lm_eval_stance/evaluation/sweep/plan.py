@@ -56,6 +56,8 @@ class PlannedModel(Settings):
 
 
 class Plan(Settings):
+    """What a sweep is to run, from its file and its options."""
+
     format_version: Literal[1] = 1
     models: Annotated[
         list[Annotated[PlannedModel, BeforeValidator(_named)]], BeforeValidator(_listed)

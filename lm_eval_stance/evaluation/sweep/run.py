@@ -35,6 +35,8 @@ _JOB_KEY, _PROBE_KEY = "stance_job", "stance_probe"
 
 @dataclass(frozen=True)
 class Outcome:
+    """The results file of one model on one task, or why there is none."""
+
     model: ModelSpec
     task: TaskName
     results: Path | None = None
@@ -42,6 +44,8 @@ class Outcome:
 
 
 class Sweep:
+    """Runs models on tasks into one folder, and skips what is finished."""
+
     def __init__(
         self, output: Path, limit: int | None, settings: TaskSettings, *, probe: bool = False
     ) -> None:

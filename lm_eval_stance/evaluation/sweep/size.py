@@ -11,6 +11,7 @@ from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, THINKING_NOTE, Size, S
 
 
 def describe_size(sweep: Sweep, models: Sequence[ModelSpec], names: Sequence[TaskName]) -> str:
+    """What `stance sweep --dry-run` prints."""
     table, total = [], Size()
     notes = [
         f"\nTokens are counted on up to {SAMPLE_ROWS} rows a task. A range covers the earlier "

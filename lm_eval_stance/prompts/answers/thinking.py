@@ -25,4 +25,5 @@ def drop_thinking(output: str) -> str | None:
 
 
 def opens_thinking(output: str) -> bool:
+    """Whether an output starts to think before it answers."""
     return _START.search(output) is not None

@@ -40,6 +40,8 @@ _FIRST_SENTENCE = re.compile(r"\W*(?:\w+(?: \w+)?\W{0,3}[:\uff1a]\W*)?([^.!\n。
 
 
 class Word(NamedTuple):
+    """A word in an answer that names a stance."""
+
     text: str  # in lower case
     stance: Stance | None = None
 

@@ -41,6 +41,8 @@ _MARKS = {
 
 @dataclass(frozen=True)
 class Chart:
+    """A figure that can be drawn into a page or a file."""
+
     title: str
     draw: Callable[[float], Figure]  # given a width
     fixed_width: float | None = None  # or it is drawn wide for a page, and narrow for a phone

@@ -17,6 +17,8 @@ _FORMATS = ("pdf", "png", "svg")
 
 @dataclass(frozen=True)
 class BoardCharts:
+    """The charts of one board."""
+
     ranking: list[Chart]  # none if no run is ranked
     cost: list[Chart]
     heat_maps: dict[str, list[Chart]]  # by measure

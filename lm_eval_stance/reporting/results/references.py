@@ -18,6 +18,7 @@ FROM_SAMPLES = "cross-validated on the scored rows alone"
 
 
 def reference_lines(board: Board) -> list[Line]:
+    """The baselines to show beside a board, less any that it ranks as a run."""
     ranked = {line.first.entry.model for line in board.ranked if line.first.kind == BASELINE}
     lines = {name: Line() for name in LEARNERS if name not in ranked}
     for column, same_rows in board.columns.items() if lines else ():

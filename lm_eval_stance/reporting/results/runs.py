@@ -124,6 +124,8 @@ class Answers:
 
 @dataclass(eq=False)
 class Run:
+    """One model's result on one task, as a report uses it."""
+
     entry: Entry
     dataset: str
     scheme: str

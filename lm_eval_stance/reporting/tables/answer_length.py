@@ -18,6 +18,8 @@ _LEAST_GAIN = 1e-4  # so that the rules shown are not splits on noise
 
 @dataclass(frozen=True)
 class Length:
+    """How long a run's answers are, and how that goes with being right."""
+
     answers: int
     mean_words: float
     valid_answers: int
@@ -26,6 +28,8 @@ class Length:
 
 @dataclass(frozen=True)
 class Leaf:
+    """The answers of one form, and the share of them that is right."""
+
     form: str  # of its answers, in words
     answers: int
     share_right: float
@@ -33,6 +37,8 @@ class Leaf:
 
 @dataclass(frozen=True)
 class Tree:
+    """How well the form of an answer tells whether it is right."""
+
     answers: int
     accuracy: float  # on posts that it was not fitted on
     majority_rate: float

@@ -12,6 +12,8 @@ from lm_eval_stance.reporting.tables.text import TextTable, interval
 
 @dataclass(frozen=True)
 class Cost:
+    """A measure of what runs cost, such as time or tokens."""
+
     name: str
     unit: str
     of_run: Callable[[Run], float | None]
@@ -32,6 +34,7 @@ TOKENS = Cost("tokens", "tokens for 1,000 rows", lambda run: run.tokens)
 
 
 def hardware(board: Board, line: Line) -> str:
+    """What a line's timed runs ran on."""
     timings = filter(None, (run.timing for run in line.over(board.averaged)))
     return "; ".join(dict.fromkeys(timing.hardware for timing in timings))
 

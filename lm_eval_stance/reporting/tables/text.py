@@ -15,6 +15,8 @@ NO_SAMPLES = "† From the harness's standard error, for want of samples."
 
 @dataclass(frozen=True)
 class TextTable:
+    """A table whose cells are already text, for any of the report's formats."""
+
     title: str
     headers: list[str]
     rows: list[list[str]]
@@ -40,6 +42,7 @@ def number(value: float | None, form: str = ".3f") -> str:
 
 
 def interval(estimate: ScoreInterval, form: str = ".3f") -> str:
+    """A score with its interval in brackets."""
     if estimate.low is None:
         return format(estimate.value, form)
     ends = f"[{estimate.low:{form}}, {estimate.high:{form}}]"
@@ -47,14 +50,17 @@ def interval(estimate: ScoreInterval, form: str = ".3f") -> str:
 
 
 def starred(text: str, runs: Sequence[Run]) -> str:
+    """The text, with a star if any of these runs has a caveat."""
     return f"{text}*" if any(run.caveats for run in runs) else text
 
 
 def verdict(comparison: Comparison | None) -> str:
+    """A paired test's outcome, in a few words."""
     if comparison is None:
         return "no samples"
     return f"{comparison.outcome}, {p_value(comparison.p)}"
 
 
 def p_value(p: float) -> str:
+    """A p-value as a table shows it."""
     return "p<0.001" if p < 0.001 else f"p={p:.3f}"

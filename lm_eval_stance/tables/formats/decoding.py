@@ -56,6 +56,7 @@ def text_encoding(path: Path, *, may_be_cut: bool = False) -> str:
 
 
 def open_text(path: Path, encoding: str, newline: str = "") -> TextIO:
+    """Opens a file as text, whether or not it is compressed."""
     file = io.TextIOWrapper(open_bytes(path), encoding, newline=newline)
     if file.read(1) != "\ufeff":
         file.seek(0)

@@ -11,6 +11,8 @@ from lm_eval_stance.tables.cells import ABSENT, Cells, find_column, listed, name
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """Gets one value from a row's cells."""
+
     at: int
     steps: tuple[str, ...] = ()
 
@@ -28,6 +30,7 @@ def find_field(columns: Sequence[Any], name: str, where: object) -> Field:
 
 
 def has_field(columns: Sequence[Any], name: str) -> bool:
+    """Whether a column could hold the field with this name or path."""
     return not set(map(name_key, columns)).isdisjoint(map(name_key, with_roots([name])))
 
 

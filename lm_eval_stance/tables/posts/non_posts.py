@@ -41,6 +41,7 @@ def _is_no_target(target: str) -> bool:
 
 
 def is_empty(text: str) -> bool:
+    """Whether a text has nothing that would show."""
     if text[:1].isalnum():  # most posts, so first for speed
         return False
     shown = html.unescape(text) if len(text) < 100 else text

@@ -1,12 +1,12 @@
 """How often the 95% intervals of `shares` and `regress` hold the truth, over many random sheets.
 
-python benchmarks/coverage.py SAMPLES [SAMPLES ...] [--draws N] [--cases NAME ...]
+python benchmarks/intervals.py SAMPLES [SAMPLES ...] [--draws N] [--cases NAME ...]
 
 Each file of samples, from a sweep or `stance score`, has real labels by people and by a model on
 the same rows. A made-up file of 6,000 posts takes its rows from those, with the first model's
 labels unless a case has several. Its groups, months and authors are drawn so that stance depends on
 each. The minority is drawn more thickly than the rest, and the model errs more often on its posts.
-Sheets are drawn by `sample`, and estimates made by `shares` and `regress`.
+It calls the parts of `sample`, `shares` and `regress` that come after the files are read.
 
 Where groups cut across the strata, a twentieth of the posts are the press's, which seldom
 disagrees. The minority has most of those, and some share of the rest that a sheet can easily miss.
@@ -14,7 +14,6 @@ disagrees. The minority has most of those, and some share of the rest that a she
 
 import argparse
 import json
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -28,15 +27,21 @@ from scipy.special import softmax
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from tabulate import tabulate
 
-import lm_eval_stance as stance
-from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import STANCES
-from lm_eval_stance.estimation.stats.checked import Floats, Integers
+from lm_eval_stance.estimation.checked_file import CheckedFile
+from lm_eval_stance.estimation.inputs import Inputs
+from lm_eval_stance.estimation.output.share_tables import ShareTables
+from lm_eval_stance.estimation.posts import ModelLabels, Posts
+from lm_eval_stance.estimation.sheets.draws import Draw, stratified
+from lm_eval_stance.estimation.sheets.strata import Units
+from lm_eval_stance.estimation.stats import fitting
+from lm_eval_stance.estimation.stats.checked import NO_LABEL, Checked, Floats, Integers
 from lm_eval_stance.estimation.stats.fitting import Family
-from lm_eval_stance.labelling.row_record import LETTERS, RowRecorder
+from lm_eval_stance.estimation.variables.groups import Grouping, Split
+from lm_eval_stance.tables.frames import FrameTable
 
 POSTS, CHECKED, MONTHS, POSTS_AN_AUTHOR = 6000, 300, 12, 8
-NAMES = np.array([*STANCES, None], object)
+CLASSES = (*STANCES, "irrelevant")
 FITS: dict[Family, tuple[str, Any]] = {
     "logistic": ("disagree ~ minority + month", LogisticRegression(C=np.inf, tol=1e-8)),
     "linear": ("disagree ~ minority + month", LinearRegression()),
@@ -48,7 +53,7 @@ class Real(NamedTuple):
     """People's labels and one model's on a dataset's rows."""
 
     gold: Integers
-    labels: Integers  # 3 where there is none
+    labels: Integers
     probabilities: Floats | None
 
 
@@ -56,7 +61,8 @@ def read_real(path: Path) -> Real:
     samples = [json.loads(line) for line in path.read_text(encoding="utf-8").rstrip().split("\n")]
     samples = [each for each in samples if each["filter"] in ("none", "stance")]
     samples.sort(key=lambda each: each["doc"]["id"])
-    gold, labels = np.array([[[*STANCES, None].index(s) for s in e["macro_f1"]] for e in samples]).T
+    places = {None: NO_LABEL} | {each: at for at, each in enumerate(STANCES)}
+    gold, labels = np.array([[places[s] for s in each["macro_f1"]] for each in samples]).T
     given = [json.loads(each["filtered_resps"][0]).get("probabilities") for each in samples]
     probabilities = np.array([list(each.values()) for each in given]) if all(given) else None
     return Real(gold, labels, probabilities)
@@ -66,7 +72,7 @@ def read_real(path: Path) -> Real:
 class Case:
     any_table: bool = False  # with a column of chances, by which each row was drawn on its own
     where: bool = False
-    grown: bool = False  # the last third of the posts came after the sheet's first 200 rows
+    grown: bool = False  # the last third of the posts are a stratum of their own
     ignore: bool = False
     weight: bool = False
     unit: bool = False
@@ -128,81 +134,60 @@ def make_posts(real: Real, posts: int, rng: np.random.Generator, case: Case) -> 
     gold = gold[post]
     columns = {"author": authors, "press": 1 * press, "minority": 1 * minority, "month": month}
     return pd.DataFrame(columns).assign(
-        day=[f"2024-{each + 1:02}-01" for each in month],
-        late=1 * (month >= MONTHS / 2),
         source=source[post],
-        text=post.astype(str),
-        truth=np.where(is_irrelevant[post], "irrelevant", NAMES[gold]),
+        post=post,
+        truth=np.where(is_irrelevant[post], len(STANCES), gold),
         likes=np.round(rng.lognormal(1 + 0.4 * (gold == 1), 1.2)),
         replies=rng.poisson(rng.gamma(3, np.exp(0.5 * (gold == 1) + 0.2 * minority) / 3)),
         verified=1 * (rng.random(posts) < 0.7 + 0.1 * (gold == 0)),
     )
 
 
-def labelled(
-    posts: pd.DataFrame, real: Real, *, earlier: pd.DataFrame | None = None
-) -> pd.DataFrame:
-    """The posts as `label` would give them, had that model been run."""
-    labels, rows = NAMES[real.labels[posts["source"]]], RowRecorder()
-    for number, (text, label) in enumerate(zip(posts["text"].tolist(), labels, strict=True), 1):
-        rows.add(number, Post(text, "it"), LETTERS[label])
-    frame = posts.assign(stance=labels, stance_row=np.arange(1, len(posts) + 1))
-    if real.probabilities is not None:
-        frame[[f"stance_p_{each}" for each in STANCES]] = real.probabilities[posts["source"]]
-    frame.attrs["stance"] = {
-        **{"format_version": 5, "date": "", "versions": {"lm_eval_stance": ""}, "model": "real"},
-        **{"adapters": [], "schemes": ["nli"], "calibrated": False, "stance_column": "stance"},
-        **{"layout": {"text_column": "text", "target": "it"}, "seen_posts": {}, "stances": {}},
-        "statuses": {"ok": len(posts)},
-        "rows": rows.packed().model_dump(),
-        "earlier": [] if earlier is None else [earlier.attrs["stance"]["rows"]],
-    }
-    return frame
-
-
-def coded(
-    posts: pd.DataFrame, reals: Sequence[Real], rng: np.random.Generator, case: Case
-) -> dict[str, Any]:
-    """The arguments that `shares` and `regress` have in common."""
-    counting = {"weight": "likes"} if case.weight else {"unit": "author"} if case.unit else {}
-    given = {
-        "where": "verified == 1" if case.where else None,
-        "ignore": ["irrelevant"] * case.ignore,
-        **counting,
-    }
-    if case.any_table:
-        table = labelled(posts, reals[0])
-        pull = (1 + posts["minority"]) * (np.sqrt(posts["likes"] + 1) if case.weight else 1)
-        table.attrs, table["chance"] = {}, (CHECKED * pull / pull.sum()).clip(upper=1)
-        table["coder"] = posts["truth"].where(rng.random(len(posts)) < table["chance"])
-        return given | {
-            "labelled": table,
-            "predicted": "stance",
-            "human": "coder",
-            "chance": "chance",
-        }
-
-    def filled(frame: pd.DataFrame, rows: int, earlier: pd.DataFrame | None) -> pd.DataFrame:
-        strata = "minority" if case.outside_the_press is None else "press"
-        sheet = stance.sample(
-            frame,
-            rows,
-            strata=strata,
-            seed=seed,
-            extend=earlier,
-            weight=counting.get("weight"),
-            unit=counting.get("unit"),
+def checked_file(
+    frame: pd.DataFrame, reals: Sequence[Real], rng: np.random.Generator, case: Case
+) -> CheckedFile:
+    """The posts with their models' labels and a new random sheet, as `shares` would read them."""
+    weight, unit, source = (
+        "likes" if case.weight else None,
+        "author" if case.unit else None,
+        frame["source"],
+    )
+    fields = {name: frame[name].astype(str).to_numpy(object) for name in (weight, unit) if name}
+    models = [
+        ModelLabels(
+            str(at),
+            CLASSES,
+            real.labels[source],
+            None if real.probabilities is None else real.probabilities[source],
+            np.zeros(POSTS, bool),
         )
-        return sheet.assign(stance=posts["truth"].to_numpy()[sheet["row"] - 1])
-
-    seed, first, sheet = int(rng.integers(2**31)), None, None
-    if case.grown:
-        first = labelled(posts[: 2 * POSTS // 3], reals[0])
-        sheet = filled(first, 2 * CHECKED // 3, None)
-    frames = [
-        labelled(posts, each, earlier=first) for each in (reals if case.several else reals[:1])
+        for at, real in enumerate(reals if case.several else reals[:1])
     ]
-    return given | {"labelled": frames, "checked": filled(frames[0], CHECKED, sheet)}
+    posts = Posts(np.arange(POSTS), frame["post"].to_numpy(), fields, models, {})
+    if case.any_table:
+        pull = (1 + frame["minority"]) * (np.sqrt(frame["likes"] + 1) if case.weight else 1)
+        chances = (CHECKED * pull / pull.sum()).clip(upper=1).to_numpy()
+        is_drawn, strata, copies = rng.random(POSTS) < chances, np.zeros(POSTS, int), None
+    else:
+        units = Units(
+            posts, Draw(0, 0, "", (), (2 * POSTS // 3,) * case.grown, case.copies, weight, unit)
+        )
+        named = frame["minority" if case.outside_the_press is None else "press"].to_numpy()
+        groups, strata = units.parted(named[units.heads])
+        order, shares, sizes = (
+            rng.permutation(len(groups)),
+            np.bincount(groups) ** 0.5,
+            units.sizes(weighted=True),
+        )
+        drawn = stratified(order, groups, shares, CHECKED, strata=strata, sizes=sizes)
+        chances = (np.bincount(strata[drawn]) / np.bincount(strata))[strata][units.of_posts]
+        is_drawn, strata = np.isin(units.of_posts, drawn), strata[units.of_posts]
+        copies = units.of_posts if case.copies else None
+    at = np.flatnonzero(is_drawn)
+    checked = Checked(at, frame["truth"].to_numpy()[at], 1 / chances, strata[at], copies)
+    inputs = Inputs(FrameTable(frame), weight=weight, unit=unit)
+    found = CheckedFile(inputs, posts, (), CLASSES, len(STANCES), checked, None, 0)
+    return found.only(np.flatnonzero(frame["verified"] | (not case.where)))
 
 
 def counted(posts: pd.DataFrame, case: Case, within: Sequence[str] = ()) -> pd.DataFrame:
@@ -211,36 +196,62 @@ def counted(posts: pd.DataFrame, case: Case, within: Sequence[str] = ()) -> pd.D
     counts = posts["likes"] if case.weight else 1.0
     if case.unit:
         counts = 1 / posts.groupby(["author", *within])["month"].transform("size")
-    posts = posts.assign(count=counts, disagree=1 * (posts["truth"] == "disagree"))
-    return posts[posts["truth"] != "irrelevant"]
+    posts = posts.assign(count=counts, disagree=1 * (posts["truth"] == 1))
+    return posts[posts["truth"] < len(STANCES)]
 
 
-def true_shares(posts: pd.DataFrame, case: Case, by: list[str]) -> pd.Series:
-    totals = counted(posts, case, by).groupby([*by, "truth"])["count"].sum()
-    return totals / (totals.groupby(by).transform("sum") if by else totals.sum())
+def true_shares(posts: pd.DataFrame) -> Floats:
+    return np.asarray(
+        np.bincount(posts["truth"], posts["count"], len(STANCES)) / posts["count"].sum()
+    )
 
 
 def share_trials(
-    posts: pd.DataFrame, given: dict[str, Any], case: Case
-) -> Iterator[tuple[str, bool]]:
-    """Whether each interval that is given holds the truth, which is that of this file."""
-    found = stance.shares(**given, by=["minority", "day:month"])
-    by_group, whole = (stance.shares(**given, by=by) for by in (["minority"], []))
-    overall, of_groups = (true_shares(posts, case, by) for by in ([], ["minority"]))
-    for row in whole.dropna().itertuples():
-        yield "a share", row.low <= overall[row.stance] <= row.high
-    for row in by_group.query("minority == '1'").dropna().itertuples():
-        yield "the minority's share", row.low <= of_groups[1].get(row.stance, 0) <= row.high
-    for row in by_group.differences.itertuples():
-        gap = of_groups[1].get(row.stance, 0) - of_groups[0][row.stance]
-        yield "a difference", row.low <= gap <= row.high
-    own = counted(posts, case, ["month"])
-    for row in found.trends.itertuples():
-        if getattr(row, "minority", "all rows") == "all rows":
-            slope = np.polyfit(own["month"], own["truth"] == row.stance, 1, w=own["count"] ** 0.5)[
-                0
-            ]
-            yield "a trend", row.low <= slope <= row.high
+    frame: pd.DataFrame, study: CheckedFile, case: Case
+) -> Iterator[tuple[str, pd.DataFrame, Floats]]:
+    """Each estimate beside its truth, which is that of this file."""
+    minority, month = (
+        frame[name].to_numpy()[study.posts.numbers] for name in ("minority", "month")
+    )
+    groupings = [
+        Grouping(Split("minority"), minority, ["0", "1"], None),
+        Grouping(Split("day", "month"), month, list(map(str, range(MONTHS))), 1.0 * month),
+    ]
+    by_group, by_month = (ShareTables(study, [each], study.posts.models) for each in groupings)
+    own = counted(frame, case, ["minority"])
+    rest, few = (true_shares(own[own["minority"] == each]) for each in (0, 1))
+    yield "a share", by_group.shares([]), true_shares(counted(frame, case))
+    yield "the minority's", by_group.shares(["minority"])[len(STANCES) :], few
+    yield "a difference", by_group.differences([]), few - rest
+    own = counted(frame, case, ["month"])
+    classes = np.eye(len(STANCES))[own["truth"]]
+    yield (
+        "a trend",
+        by_month.trends([]),
+        np.polyfit(own["month"], classes, 1, w=own["count"] ** 0.5)[0],
+    )
+
+
+def fit(frame: pd.DataFrame, study: CheckedFile, case: Case, family: Family) -> pd.DataFrame:
+    own, counts = (
+        frame.iloc[study.posts.numbers],
+        study.counting.counts(np.arange(len(study.posts))),
+    )
+    against = [np.full(len(own), 1.0 * (each == "disagree")) for each in STANCES]
+    first = np.column_stack([np.ones(len(own)), own["minority"]])
+    matrices, outcomes = [np.column_stack([first, own["month"]])] * len(STANCES), against
+    if family == "poisson":
+        matrices = [np.column_stack([first, each]) for each in against]
+        outcomes = [own["replies"].to_numpy(float)] * len(STANCES)
+    assert study.checked
+    design, clusters = (
+        fitting.Design(matrices, outcomes, counts, family),
+        pd.factorize(own["post" if case.copies else "author"])[0],
+    )
+    found = fitting.corrected_fit(
+        design, study.said_by(study.posts.models), study.checked, clusters
+    )
+    return pd.DataFrame(vars(found))[1:]
 
 
 def true_fits(real: Real, rng: np.random.Generator, case: Case, posts: int) -> dict[Family, Floats]:
@@ -259,20 +270,15 @@ def simulate(
     rng, trials = np.random.default_rng(seed), defaultdict[str, list[bool]](list)
     truths = true_fits(reals[0], rng, case, population)
     for _ in range(draws):
-        posts = make_posts(reals[0], POSTS, rng, case)
-        with warnings.catch_warnings(action="ignore"):
-            given = coded(posts, reals, rng, case)
-            for what, is_held in share_trials(posts, given, case):
-                trials[what].append(is_held)
-            for family, (formula, _) in FITS.items():
-                with suppress(stance.StanceError):
-                    cluster = "text" if case.copies else "author"
-                    fit = stance.regress(**given, formula=formula, family=family, cluster=cluster)[
-                        1:
-                    ]
-                    trials[family] += list(
-                        (fit["low"] <= truths[family]) & (truths[family] <= fit["high"])
-                    )
+        frame = make_posts(reals[0], POSTS, rng, case)
+        study = checked_file(frame, reals, rng, case)
+        found = list(share_trials(frame, study, case))
+        for family in FITS:
+            with suppress(fitting.NoSolution, fitting.TooFewRows):
+                found.append((family, fit(frame, study, case, family), truths[family]))
+        for what, table, truth in found:
+            if len(table) and table["low"].notna().all():
+                trials[what] += list((table["low"] <= truth) & (truth <= table["high"]))
     return trials
 
 
