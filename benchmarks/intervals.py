@@ -176,7 +176,7 @@ def checked_file(
         groups, strata = units.parted(named[units.heads])
         order, shares, sizes = (
             rng.permutation(len(groups)),
-            np.bincount(groups) ** 0.5,
+            np.sqrt(np.bincount(groups)),
             units.sizes(weighted=True),
         )
         drawn = stratified(order, groups, shares, CHECKED, strata=strata, sizes=sizes)

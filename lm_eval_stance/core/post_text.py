@@ -16,6 +16,10 @@ def post_key(text: str) -> str:
     """A key that is equal for posts which differ only in links, case, spacing or an export's
     spelling."""
     decoded = html.unescape(html.unescape(text))  # some exports escape twice
+    if decoded.isascii():  # most posts, so first for speed
+        words = decoded.lower()
+        has_link = "://" in words or "www." in words or "pic." in words
+        return " ".join((LINK.sub(" ", words) if has_link else words).split()).lstrip("' ")
     words = unicodedata.normalize("NFKC", _INVISIBLE.sub("", LINK.sub(" ", decoded))).casefold()
     words = _DOUBLE_CURLY.sub('"', _CURLY.sub("'", words))
     return " ".join(words.split()).lstrip("' ")  # the apostrophe may be a guard against formulas

@@ -116,6 +116,11 @@ class CheckedFile:
                 "UNCORRECTED: these counts carry the model's bias, which can be tens of points. To "
                 "correct them, fill in a sheet from stance sample and pass it as --checked."
             )
+        elif self.inputs.human and self.checked.is_census:
+            caveats.append(
+                "Every row is coded, so the shares are exact for this table. If it is only your "
+                "sample, add the rows that were not drawn."
+            )
         for name, found in self.doubts.items():
             result = (
                 "Its labels are not used."

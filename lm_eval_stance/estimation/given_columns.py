@@ -20,7 +20,7 @@ from lm_eval_stance.tables.table import Columns
 EQUAL = "equal"
 # Beside a column of chances, columns with these endings may say more of the draw.
 STRATUM, UNIT = "_stratum", "_unit"
-_MOST_DEVIATIONS, _MOST_GAP = 5, 0.1  # between a table's rows and what its chances add up to
+_MOST_DEVIATIONS, _MOST_GAP = 4, 0.1  # between a table's rows and what its chances add up to
 
 
 def chance_fields(table: Columns, chance: str | None) -> list[str]:
@@ -105,6 +105,22 @@ def _weights(texts: Texts, name: str, at: Integers) -> Floats:
         raise StanceError(f"{name} is 1 in {missed:,} rows that were not coded. Code those too.")
     with np.errstate(divide="ignore"):
         return np.asarray(1 / chances.fillna(chances[at].min()), float)
+
+
+def check_is_random(model: ModelLabels, checked: Checked) -> None:
+    """Refuses chances under which the coded rows would not have had these labels of a model's."""
+    could_be, copies = np.isfinite(checked.post_weights), checked.copies
+    for place, name in enumerate(model.classes):
+        is_own = (model.labels == place) & could_be
+        weights, expected = checked.weights * is_own[checked.at], int(is_own.sum())
+        seen = (weights * (weights - 1)) @ copies[checked.at]
+        variance = max(seen, (checked.post_weights[is_own] - 1) @ copies[is_own], 1)
+        if abs(weights.sum() - expected) > _MOST_DEVIATIONS * np.sqrt(variance):
+            raise StanceError(
+                f"The coded rows are not as --chance says: they stand for {weights.sum():,.0f} "
+                f"rows that {model.name} calls {name}, and the table has {expected:,}. If they "
+                "were drawn by the model's label, give a column of each row's chance."
+            )
 
 
 def _check_adds_up(checked: Checked, name: str) -> None:

@@ -10,7 +10,13 @@ import numpy as np
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.estimation.evidence import Evidence
-from lm_eval_stance.estimation.given_columns import EQUAL, chance_fields, read_model, read_people
+from lm_eval_stance.estimation.given_columns import (
+    EQUAL,
+    chance_fields,
+    check_is_random,
+    read_model,
+    read_people,
+)
 from lm_eval_stance.estimation.posts import ModelLabels, Posts, read_posts
 from lm_eval_stance.estimation.sheets.chances import check_sheets, draw_of
 from lm_eval_stance.estimation.sheets.classes import ClassReader
@@ -106,6 +112,9 @@ class Inputs:
             read_model(posts.fields[name], name, probabilities[name], self._reader(), classes)
             for name in others
         ]
+        if evidence and self.human:
+            for model in models:
+                check_is_random(model, evidence.checked)
         if len({each.name for each in models}) < len(models):
             raise StanceError("One model's labels are given twice.")
         return replace(posts, models=models), evidence

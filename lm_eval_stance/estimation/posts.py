@@ -14,7 +14,7 @@ from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.estimation.stats.checked import NO_LABEL, Booleans, Floats, Integers, one_hot
 from lm_eval_stance.labelling.labelled_file import LabelledFile
-from lm_eval_stance.labelling.row_record import LETTERS, NO_POST, first_copies
+from lm_eval_stance.labelling.row_record import LETTERS, NO_POST, copy_hash, first_copies
 from lm_eval_stance.tables.cells import Cells, as_number, as_text, as_value
 from lm_eval_stance.tables.label_reader import LabelReader
 from lm_eval_stance.tables.posts.fields import find_field
@@ -156,7 +156,7 @@ def _read_labelled(labelled: LabelledFile, gathered: _Gatherer, keep: Collection
         edited += letter_of(as_text(cells[stance_at])) != letter
         if has_seen or not labelled.copies or number in keep:
             post = labelled.post_of(cells)
-            hashes.append(hash(post))
+            hashes.append(copy_hash(post))
             seen.append(post.text in labelled.seen)
             if number in keep:
                 kept[number] = post

@@ -81,6 +81,7 @@ class AddedCells:
         predictors: Sequence[Predictor],
         derived: Collection[str],
         all_votes: Callable[[], Iterable[Votes]],
+        earlier_copies: bytes = b"",
     ) -> None:
         """Works out which columns are added.
 
@@ -105,7 +106,7 @@ class AddedCells:
         )
         self._derived = [part for part in _POST_PARTS if part in derived]
         self._targets = max(len(request.table.targets), 1)
-        self._rows = RowRecorder()
+        self._rows = RowRecorder(earlier_copies)
         self._statuses: Counter[str] = Counter()
         self._stances: Counter[str] = Counter()
         self._calibrations = []

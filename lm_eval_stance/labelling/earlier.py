@@ -36,7 +36,10 @@ class Earlier:
         if not record.rows or max(len(labelled.targets), 1) != targets:
             why = "has other targets" if record.rows else "is from too early a release"
             raise StanceError(f"{labelled.name} {why}, so it cannot be extended. Drop --extend.")
-        self.states = [*record.earlier, record.rows.model_copy(update={"copies": None})]
+        states = [*record.earlier, record.rows.model_copy(update={"copies": None})]
+        self.states = list({each.posts_hash: each for each in states}.values())
+        self.is_wanted = True  # for its labels, and not only for its numbers
+        self.copies = labelled.copies or b""
         free: dict[int, list[int]] = defaultdict(list)
         for cells, number, _ in labelled.rows():
             if (number - 1) % targets == 0:
@@ -63,6 +66,8 @@ class Earlier:
     def obstacle(self, now: Mapping[str, object]) -> str | None:
         """Why its labels cannot serve a job whose record would be `now`, if they cannot."""
         record = self._labelled.record
+        if not self.is_wanted:
+            return "--overwrite asks"
         if record.calibrated or record.learning:
             return "they depend on the other rows"
         stored: dict[str, object] = {"offered": list(STANCES), **record.stored()}

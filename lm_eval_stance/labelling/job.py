@@ -106,7 +106,11 @@ class Job:
                 return
             votes = partial(self._votes, progress, job)
             added = AddedCells(
-                self.request, predictors, self._derived, lambda: (v for _, v in votes())
+                self.request,
+                predictors,
+                self._derived,
+                lambda: (v for _, v in votes()),
+                self.earlier.copies if self.earlier else b"",
             )
 
             def record(**more: object) -> SideRecord:

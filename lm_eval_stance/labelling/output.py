@@ -36,12 +36,17 @@ def _awaits_failed_rows(output: Path) -> bool:
 
 
 def taking_up(table: Columns, request: Request, replaced: Path | None) -> Job:
-    """The job. If it replaces the labels of an input that has since changed, it extends them."""
+    """The job. If it replaces the labels of an input that has since changed, it extends them.
+
+    A file that was extended before keeps its numbers in any case, as its sheets go by those.
+    """
     with suppress(StanceError):  # what cannot be taken up is simply replaced
         record = replaced and read_side_file(replaced)
-        if replaced and record and record.input and record.input.sha256 != table.sha256():
+        has_changed = bool(record and record.input and record.input.sha256 != table.sha256())
+        if replaced and record and (has_changed or record.earlier):
             job = Job(table, request, LabelledFile.open(replaced))
             if job.earlier and job.earlier.kept:
+                job.earlier.is_wanted = has_changed
                 return job
     return Job(table, request)
 

@@ -5,6 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from json.encoder import encode_basestring_ascii
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,9 @@ def checkpoints_folder(output: Path) -> Path:
 
 
 def post_digest(post: Post) -> bytes:
-    return hashlib.sha256(json.dumps([post.text, post.target, post.context]).encode()).digest()[:16]
+    """A post's key in the file: the hash of its parts as a JSON list, which is quicker by hand."""
+    parts = ", ".join(map(encode_basestring_ascii, (post.text, post.target, post.context)))
+    return hashlib.sha256(f"[{parts}]".encode()).digest()[:16]
 
 
 class Progress:

@@ -5,8 +5,10 @@ import re
 import zlib
 from array import array
 from base64 import b64decode, b64encode
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Post
 from lm_eval_stance.core.stances import Stance
 from lm_eval_stance.tables.posts.non_posts import is_empty
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 # left the file is no post.
 NO_POST = "x"
 LETTERS: dict[Stance | None, str] = {"agree": "a", "disagree": "d", "neutral": "n", None: "-"}
+_target_key = lru_cache(256)(post_key)
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _ASCII_SIGNS = bytes(code for code in range(128) if not chr(code).isalnum())
 
@@ -48,13 +51,14 @@ def gist(text: str) -> str:
 class RowRecorder:
     """Notes each row as it is written."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier_copies: bytes = b"") -> None:
+        self._earlier = earlier_copies
         self._numbers, self._posts, self._letters = array("q"), array("q"), bytearray()
         self._hash = PostsHash()
 
     def add(self, number: int, post: Post, letter: str) -> None:
         self._numbers.append(number)
-        self._posts.append(hash(post))
+        self._posts.append(copy_hash(post))
         self._letters.append(ord(letter))
         self._hash.add(number, post)
 
@@ -64,12 +68,22 @@ class RowRecorder:
         numbers = np.array(self._numbers, np.int64)
         letters = np.full(numbers.max(initial=0), ord(NO_POST), np.uint8)
         letters[numbers - 1] = self._letters
-        back = np.zeros(len(letters), "<u4")
-        back[numbers - 1] = numbers - first_copies(numbers, np.array(self._posts))
+        # A post goes by its first copy's number even once that row has left the file.
+        earlier = np.frombuffer(self._earlier, "<u4")
+        back = np.pad(earlier, (0, max(len(letters) - len(earlier), 0)))
+        firsts = first_copies(numbers, np.array(self._posts, np.int64))
+        back[numbers - 1] = numbers - firsts + back[firsts - 1]
         labels, copies = (
             b64encode(zlib.compress(each.tobytes())).decode() for each in (letters, back)
         )
         return PackedRows(posts_hash=str(self._hash), labels=labels, copies=copies)
+
+
+def copy_hash(post: Post) -> int:
+    """Equal for a post's copies, which may differ in their links, case or spacing."""
+    return hash(
+        (post_key(post.text), _target_key(post.target), post.context and post_key(post.context))
+    )
 
 
 def first_copies(numbers: "NDArray[np.int64]", posts: "NDArray[np.int64]") -> "NDArray[np.int64]":

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 
 from lm_eval_stance import StanceError, read_table, regress, sample, shares
 
@@ -56,7 +55,10 @@ def test_any_format_and_spelling_gives_the_same(stance, table, ending):
     np.testing.assert_allclose(pd.read_csv("s.csv")[FIGURES], shares(table, **COLUMNS)[FIGURES])
 
 
-def test_it_is_ppi_pythons_where_the_unlabelled_rows_are_many():
+def test_it_is_ppi_pythons_where_the_unlabelled_rows_are_many(monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    from ppi_py import ppi_mean_ci, ppi_mean_pointestimate  # slow
+
     rng, rows = np.random.default_rng(0), 200_000
     truth = rng.random(rows) < 0.35
     said = truth ^ (rng.random(rows) < 0.15)
@@ -93,6 +95,15 @@ def test_with_no_model_a_row_is_worth_one(table):
         ({"gpt": lambda t: t.gpt.mask(t.index == 3, "ERROR")}, {}, "never gave: 'error'"),
         ({"coder": lambda t: t.coder.mask(t.index == 3, "not sure")}, {}, "unsure of row 4"),
         ({"coder": lambda t: t.coder.mask(t.index == 3, "disagre")}, {}, "unknown: 'disagre'"),
+        (
+            {
+                "coder": lambda t: t.gpt.where(
+                    (t.gpt == "neutral") & (t.index < 900) | (t.index < 90)
+                )
+            },
+            {},
+            "not as --chance says",
+        ),
         ({}, {"where": "coder != 'neutral'"}, "holds labels"),
         ({"on": lambda t: 1 * (t.coder != "neutral")}, {"where": "on == 1"}, "no longer a random"),
     ],

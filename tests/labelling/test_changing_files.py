@@ -65,6 +65,8 @@ def test_a_grown_file_asks_only_about_new_posts_and_draws_from_them(stance, aske
             grown.text.str.startswith("agree").mean()
         )
     assert len(sample(name, 220, extend="second.csv")) == 220
+    assert "made again" in stance(f"{LABEL} --output {name} --overwrite").err
+    assert shares(name, "second.csv").checked[0] == 160
 
 
 def test_a_filtered_input_keeps_its_sheet_and_asks_nothing(stance, asked):
@@ -123,4 +125,20 @@ def test_two_classes_leave_no_post_neutral(stance, scripted, model):
     assert "neutral" not in str(scripted.calls) + stance("shares out.csv").out
     assert (
         "agree and disagree" in stance("label posts.csv --target t --stances agree --dry-run").err
+    )
+
+
+def test_an_answer_serves_a_posts_other_copies_once_its_own_row_has_gone(stance, scripted):
+    posts = pd.concat(
+        [month(1, 60), month(1, 60).assign(month=2, text=lambda own: own.text + " https://t.co/a")]
+    )
+    posts.to_csv("posts.csv", index=False)
+    stance(f"{LABEL} --output out.csv")
+    stance("sample out.csv --output sheet.csv")
+    assert len(fill("sheet.csv")) == 60
+    posts.query("month == 2").to_csv("posts.csv", index=False)
+    stance(f"{LABEL} --output out.csv --overwrite")
+    found = shares("out.csv", "sheet.csv").iloc[0]
+    assert found.checked == 60 and found.low == pytest.approx(
+        posts.text.str.startswith("agree").mean()
     )

@@ -56,7 +56,9 @@ def test_the_model_and_the_coders_get_the_same_codebook(stance, scripted, scheme
     sheet = pd.read_csv("sheet.csv")
     assert sheet.codebook[0] == RULES
     sheet.assign(stance="agree").to_csv("sheet.csv", index=False)
-    assert "with our codebook" in " ".join(stance("shares out.csv --checked sheet.csv").out.split())
+    assert "with our codebook" in " ".join(
+        stance("shares out.csv --checked sheet.csv --methods").out.split()
+    )
 
 
 def test_a_job_does_not_resume_under_other_rules(stance, scripted, posts_at_once):

@@ -70,7 +70,12 @@ def _labelling(study: CheckedFile) -> Iterable[str]:
     what = f"{len(study.posts):,} {kind}"
     records = [each.record for each in models if each.record]
     if records:
-        (*others, last), named = records[0].offered, "; and with ".join(map(_model, records))
+        named = "; and with ".join(
+            _model(each.record) + f", which we call {each.name}" * (len(models) > 1)
+            for each in models
+            if each.record
+        )
+        *others, last = records[0].offered
         offered = f"{', '.join(others)} or {last}"
         yield f"We labelled the stance of {what}{toward} as {offered}, with {named}."
     else:
