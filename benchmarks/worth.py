@@ -72,6 +72,7 @@ def main() -> None:
     more = [one_hot(each.labels[source], 3) for each in others]
     ratios = {
         "ours": alone / ours(said, simple),
+        "ours, labels alone": alone / ours(said[:1], simple),
         "ppi-python, labels": theirs(said[0], simple, 0) / theirs(said[0], simple, None),
         "ppi-python, probabilities": theirs(given, simple, 0) / theirs(given, simple, None),
         "ours, drawing more where it is unsure": alone / ours(said, by_doubt),

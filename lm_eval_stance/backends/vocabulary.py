@@ -8,6 +8,8 @@ from lm_eval_stance.core.post_text import LINK
 from lm_eval_stance.core.posts import Post
 
 UNKNOWN_TOKENS = "unknown tokens"
+# Chinese and Japanese have no spaces, so each character counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_\u3040-\u9fff]+")
 _NOT_LANGUAGE = re.compile(r"@\w+|&\w+;", re.ASCII)
 
 
@@ -27,7 +29,7 @@ class Vocabulary:
         if text.isascii() or getattr(self._tokenizer, "unk_token_id", None) is None:
             return False
         text = _NOT_LANGUAGE.sub(" ", LINK.sub(" ", text))
-        words = re.findall(r"[^\W\d_]+", text) or text.split()
+        words = _WORD.findall(text) or text.split()
         lost = sum(len(word) for word in words if any(map(self._lacks, word)))
         return lost > sum(map(len, words)) / 2
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from lm_eval_stance import StanceError, sample, shares
 from lm_eval_stance.backends.spec import ModelSpec
+from lm_eval_stance.backends.vocabulary import Vocabulary
 from lm_eval_stance.core.posts import PARENT, Post, join_thread
 from lm_eval_stance.predictors import by_language, defaults, nli, nli_readings
 from lm_eval_stance.predictors.method import Method
@@ -98,3 +100,9 @@ def test_a_reply_is_read_with_its_parent_alone_and_toward_it_as_a_dialogue():
     assert asked(PARENT).premise == 'Alice wrote: "Parent." Bob replied: "No."'
     own = asked(PARENT, hypotheses={"event": {"agree": "Yes.", "disagree": "No."}})
     assert "Bob" not in own.premise and own.rule == asked("tax").rule
+
+
+def test_one_rare_character_does_not_make_a_sentence_unreadable():
+    tokenizer = SimpleNamespace(unk_token_id=0, encode=lambda each, **_: [int(each not in "砸税")])
+    cannot_read = Vocabulary(tokenizer).cannot_read
+    assert not cannot_read(Post("你砸人家饭碗", "tax")) and cannot_read(Post("砸税", "tax"))

@@ -45,7 +45,13 @@ def best_scores(said: Sequence[Floats], checked: Checked, classes: int, kept: in
     if (checked.classes >= kept).any():
         return blend[:, :kept]
     at, weights = checked.at[checked.firsts], checked.weights[checked.firsts]
-    scores, options = np.empty((len(blend), kept)), [*said, blend]
+    # Probabilities are often too modest, and squaring sharpens them with nothing to fit.
+    sharper = [
+        each**2 / np.square(each).sum(1, keepdims=True).clip(1e-9)
+        for each in said
+        if (each % 1).any()
+    ]
+    scores, options = np.empty((len(blend), kept)), [*said, *sharper, blend]
     for place, people in enumerate(one_hot(checked.classes[checked.firsts], kept).T):
         left = []
         for option in (each[at, place] for each in options):
