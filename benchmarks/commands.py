@@ -2,18 +2,18 @@
 
 python benchmarks/commands.py [--rows N]
 
-The model is the instant `majority` baseline, so that only our own work is timed. A function is timed
-in this process, where the imports are already done.
+The model is the instant `majority` baseline, so that only our own work is timed. A function is
+timed in this process, where the imports are already done.
 """
 
 import argparse
-import os
 import shlex
 import subprocess
 import sys
 import time
 import warnings
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -77,15 +77,17 @@ def main() -> None:
     lines = {each: [each.split()[0]] for each in COMMANDS}
     warnings.simplefilter("ignore")
     for rows, dataset in ((600, "demo"), (parser.parse_args().rows, "election")):
-        with TemporaryDirectory() as folder, chdir(folder), Path(os.devnull).open("w") as nowhere:
-            with redirect_stdout(nowhere), redirect_stderr(nowhere):
-                prepare(rows, dataset)
-                for each, line in lines.items():
-                    command = each.format(dataset=dataset)
-                    line.append(f"{seconds(command, as_function=False):.1f}")
-                    line.append(
-                        "" if each == "--help" else f"{seconds(command, as_function=True):.1f}"
-                    )
+        with (
+            TemporaryDirectory() as folder,
+            chdir(folder),
+            redirect_stdout(StringIO()),
+            redirect_stderr(StringIO()),
+        ):
+            prepare(rows, dataset)
+            for each, line in lines.items():
+                command = each.format(dataset=dataset)
+                line.append(f"{seconds(command, as_function=False):.1f}")
+                line.append("" if each == "--help" else f"{seconds(command, as_function=True):.1f}")
     headers = ["seconds", "small", "in Python", "large", "in Python"]
     print(tabulate(lines.values(), headers, "github", disable_numparse=True))
 

@@ -49,6 +49,7 @@ def given(tmp_path_factory, tiny_llama):
     folder = tmp_path_factory.mktemp("given")
     t5 = tiny_models.save("t5", folder / "google/flan-t5-base")
     nli = tiny_models.save_classifier(folder / defaults.DEFAULT_MODEL, tiny_models.NLI_2)
+    tiny_models.save_classifier(folder / defaults.MULTILINGUAL_MODEL, tiny_models.NLI_3)
     tiny_models.save_classifier(folder / "my-classifier", [f"LABEL_{n}" for n in range(3)])
     wide_enough = {"hidden_size": 64, "intermediate_size": 64, "head_dim": 16}  # for 4 bits
     for part in (tiny_models.build("mistral", **wide_enough), tiny_models.tokenizer()):
@@ -56,7 +57,6 @@ def given(tmp_path_factory, tiny_llama):
     copies = {
         "google/flan-t5-large": t5,
         "MoritzLaurer/deberta-v3-base-zeroshot-v2.0": nli,
-        defaults.MULTILINGUAL_MODEL: nli,
         "HuggingFaceTB/SmolLM2-135M-Instruct": tiny_llama,
     }
     for name, model in copies.items():

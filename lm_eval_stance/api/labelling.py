@@ -154,6 +154,11 @@ def label(
     if output and not overwrite and not request.model:
         request = replace(request, model=former_default(path_of(output)))
     inputs = paths_among(posts, demonstrations, train, learn_from)
+    if learn_from is not None:
+        from lm_eval_stance.api.learning import SheetLearning
+
+        # Its rows come once the job has numbered them. The trainer takes the first GPU.
+        request = replace(request, device=confine_to(device), learning=SheetLearning([]))
     if extend is not None:
         job = Job(table, request, open_labelled(extend))
     else:
@@ -162,7 +167,6 @@ def label(
         from lm_eval_stance.api.estimates import read_codings
         from lm_eval_stance.api.learning import learning_from
 
-        job.request = replace(request, device=confine_to(device))  # the trainer takes the first GPU
         job.request = learning_from(job, read_codings(learn_from, label_map, coders))
     if not table.row_count and (output or dry_run or isinstance(posts, File)):
         raise StanceError(f"{table.name} has a header and no rows.")

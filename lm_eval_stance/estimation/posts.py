@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from lm_eval_stance.tables.table import Columns
 
 Texts = NDArray[np.object_]
 
+_MOST_SHARED = 2**16  # of a field's values, each of which is then held in memory once
 _LABEL_OF = {LETTERS[None]: NO_LABEL} | {LETTERS[each]: at for at, each in enumerate(STANCES)}
 
 
@@ -91,27 +92,31 @@ class _Gatherer:
         self._name = table.name
         self._fields = {name: find_field(table.columns, name, table.name) for name in fields}
         self._values: dict[str, list[str]] = {name: [] for name in self._fields}
-        self._readers = [(self._fields[name], self._values[name].append) for name in self._fields]
+        self._readers = [
+            (self._fields[name], lru_cache(_MOST_SHARED)(str), self._values[name].append)
+            for name in self._fields
+        ]
         named = {own: [f"{own}_p_{each}" for each in STANCES] for own in labels}
         named = {own: names for own, names in named.items() if all(map(table.has, names))}
         self._places = [table.column(name) for names in named.values() for name in names]
         self._labels, self._numbers = list(named), array("d")
 
     def add(self, cells: Cells) -> None:
-        for field, keep in self._readers:
-            keep(as_value(field(cells)))
+        for field, shared, keep in self._readers:
+            keep(shared(as_value(field(cells))))
         self._numbers.extend([as_number(cells[at]) for at in self._places])
 
     def fields(self) -> dict[str, Texts]:
         for name, field in self._fields.items():
             if field.steps and not any(self._values[name]):
                 raise StanceError(f"No post of {self._name} has {name!r}.")
-        return {name: np.array(own, object) for name, own in self._values.items()}
+        self._readers.clear()
+        return {name: np.array(self._values.pop(name), object) for name in self._fields}
 
     def probabilities(self, labels: str) -> Floats | None:
         if labels not in self._labels:
             return None
-        found = np.array(self._numbers).reshape(-1, len(self._labels), len(STANCES))
+        found = np.frombuffer(self._numbers).reshape(-1, len(self._labels), len(STANCES))
         return found[:, self._labels.index(labels)]
 
 
@@ -137,8 +142,10 @@ def read_posts(
         posts = Posts(numbers, numbers, gathered.fields(), [], {})
     if not len(posts):
         raise StanceError(f"{table.name} has no row with a post and a target.")
-    order = np.argsort(posts.numbers)
     given = {name: gathered.probabilities(name) for name in predicted}
+    if (np.diff(posts.numbers) > 0).all():
+        return posts, given
+    order = np.argsort(posts.numbers)
     return posts.only(order), {k: None if v is None else v[order] for k, v in given.items()}
 
 

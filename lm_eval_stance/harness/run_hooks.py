@@ -38,7 +38,8 @@ def wrap_command_line(module: Any) -> None:
             # Other tasks keep lm-eval's default. Our `hf` then still batches the stance requests.
             is_batched = all_ours and config.model in (*HF_NAMES, *SELF_BATCHING)
             config.batch_size = "auto" if is_batched else UNCHOSEN_BATCH_SIZE
-        if all_ours and config.model in HF_NAMES and config.device == type(config).device:
+        usual = next(field.default for field in fields(config) if field.name == "device")
+        if all_ours and config.model in HF_NAMES and config.device == usual:
             config.device = None  # for any GPU, where lm-eval's default finds only NVIDIA's
         print_uncaught_plainly()
         return result

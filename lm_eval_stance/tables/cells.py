@@ -14,6 +14,8 @@ Cells = list[Any]
 # A key that one JSON object lacks and others have. Unlike null, it is not written back.
 ABSENT: Any = type("Absent", (), {"__repr__": lambda _: "ABSENT"})()
 TEXT_NAMES = ("text", "tweet", "post", "body", "statement", "sentence", "content")
+# Not "none": that is an answer to many questions.
+MISSING_MARKS = {"na", "n/a", "<na>", "nan", "nat", "null", "#n/a", "#null!", "."}
 # As a spreadsheet leaves a number of over eleven digits.
 ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[eE]\+(?:1[1-9]|[2-9]\d)|(?=\d{12})\d{1,7}0{6,}")
 _HEADER_WITHIN_ROWS = 30

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.tables.cells import ABSENT, TEXT_NAMES, Cells, name_key
-from lm_eval_stance.tables.numbers import MISSING_MARKS, as_numbers
+from lm_eval_stance.tables.cells import ABSENT, MISSING_MARKS, TEXT_NAMES, Cells, name_key
+from lm_eval_stance.tables.numbers import as_numbers
 from lm_eval_stance.tables.side_file import read_side_file
 from lm_eval_stance.tables.table import Columns, Table
 

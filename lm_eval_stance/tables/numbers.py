@@ -7,8 +7,6 @@ import pandas as pd
 
 from lm_eval_stance.core.errors import StanceError
 
-# Not "none": that is an answer to many questions.
-MISSING_MARKS = {"na", "n/a", "<na>", "nan", "nat", "null", "#n/a", "#null!", "."}
 _GROUPED = r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"
 _DECIMAL_COMMA = r"-?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+"
 _DOT_GROUPED = r"-?[1-9]\d{0,2}(?:\.\d{3})+"

@@ -52,6 +52,14 @@ def test_a_missing_open_dataset_is_downloaded_once(server, data_folder):
     assert (path.read_bytes(), hits) == (CONTENT, ["/ok"])
 
 
+def test_nothing_is_downloaded_in_offline_mode(server, data_folder, monkeypatch):
+    url, hits = server
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(StanceError, match="HF_HUB_OFFLINE is set"):
+        store.verified_paths(dataset_at(f"{url}/ok"), data_folder)
+    assert not hits
+
+
 @pytest.mark.parametrize("fault", ["wrong", "gone", "cut", "offline"])
 def test_a_failed_download_leaves_nothing_and_the_next_mirror_is_tried(server, data_folder, fault):
     url, _ = server

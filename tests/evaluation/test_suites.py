@@ -32,9 +32,12 @@ def by_length(prompt):
 def test_every_scheme_runs_and_offers_the_datasets_own_stances(real_data, stance, scripted, name):
     scripted.likelihood = lambda prompt, word: -len(word)
     model = "--backend scripted --model m --limit 2"
-    assert stance(f"sweep --tasks stance_{name} stance_{name}_ll {model}").code == 0
+    # The schemes share their code, so the first dataset of each kind speaks for the rest.
+    is_whole = name in (BEYOND[0], "pstance")
+    tasks = f"stance_{name} stance_{name}_ll" if is_whole else f"stance_{name}_fsp stance_{name}_coda_ll"
+    assert stance(f"sweep --tasks {tasks} {model}").code == 0
     files = list(Path("runs").glob("*/samples*"))
-    assert len(files) == 14
+    assert len(files) == (14 if is_whole else 2)
     for file in files:
         record = json.loads(json.loads(file.read_text().splitlines()[0])["filtered_resps"][0])
         asked = json.dumps(record["steps"])
@@ -93,7 +96,7 @@ def test_tfidf_reads_chinese_by_its_characters(stance):
 
 def test_the_quick_suites_rows_change_only_with_the_task_version(real_data):
     rows = [row for part in QUICK_PARTS.values() for row in load_splits(part).test]
-    assert (len(rows), TASK_VERSION, rows_hash(rows)[:12]) == (1200, 6, "dfd977e9290d")
+    assert (len(rows), TASK_VERSION, rows_hash(rows)[:12]) == (1200, 7, "dfd977e9290d")
 
 
 @pytest.mark.parametrize("part", QUICK_PARTS.values(), ids=QUICK_PARTS)

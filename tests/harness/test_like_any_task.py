@@ -11,6 +11,7 @@ import datasets
 import lm_eval
 import pytest
 import yaml
+from lm_eval.config.evaluate_config import EvaluatorConfig
 from lm_eval.config.task import TaskConfig
 from lm_eval.loggers import EvaluationTracker
 from lm_eval.loggers.wandb_logger import WandbLogger
@@ -20,7 +21,6 @@ from sklearn.metrics import matthews_corrcoef
 from lm_eval_stance import StanceError
 from lm_eval_stance.harness import task_keys
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
-from lm_eval_stance.harness.run_hooks import _default_batch_size
 from tests.harness.test_task import by_chance, by_lottery
 from tests.support import ScriptedLM, evaluate, records, samples, statement, task_record
 
@@ -86,7 +86,7 @@ WORKS = {
     "task": ("", lambda r: "mine" in r["results"]),
     "task_alias": ("task_alias: Mine", lambda r: r["results"]["mine"]["alias"] == "Mine"),
     "tag": ("", lambda r: not r["configs"]["mine"].get("tag")),
-    "metadata": ("metadata: {stance_answer_tokens: 9}", lambda r: r["versions"]["mine"] == 6),
+    "metadata": ("metadata: {stance_answer_tokens: 9}", lambda r: r["versions"]["mine"] == 7),
     "unsafe_code": ("unsafe_code: false", lambda r: rows_of(r) == 85),
     "generation_kwargs": (
         "generation_kwargs: {max_gen_toks: 9}",
@@ -232,10 +232,20 @@ def test_lm_evals_loggers_make_sound_tables(task, tmp_path):
     assert len(datasets.Dataset.from_json(str(path), cache_dir=str(tmp_path))) == len(table)
 
 
-def test_only_our_own_tasks_get_our_batch_size():
-    assert _default_batch_size("hf", "stance_quick,stance_demo_fsp") == "auto"
+def test_only_our_own_tasks_get_our_batch_size_and_any_gpu():
+    def chosen(model, tasks):
+        config = EvaluatorConfig(model=model, tasks=tasks)._configure()
+        return config.batch_size, config.device
+
+    assert chosen("hf", "stance_quick,stance_demo_fsp") == ("auto", None)
+    assert chosen("sglang", ["stance_quick"])[0] == "auto"
     for tasks in ("stance_of_someone_else", "stance_demo_fsp,arc_easy", [{"task": "stance"}]):
-        assert _default_batch_size("hf", tasks) == 1
+        assert chosen("hf", tasks) == (1, "cuda:0")
+
+
+def test_processes_that_must_all_do_the_same_work_are_refused(tiny_llama):
+    with pytest.raises(StanceError, match="cannot run under tp_plan"):
+        evaluate("hf", "stance_demo_fsp", model_args={"pretrained": tiny_llama, "tp_plan": "auto"})
 
 
 def test_hf_without_a_model_says_what_to_add():

@@ -169,7 +169,7 @@ def test_results_record_the_version_data_and_wording(tmp_path):
     assert records(own)[0]["steps"][0]["prompt"].startswith("Stance {means} the")
     assert task_record(own)["wording_hash"] != task_record(usual)["wording_hash"]
     assert task_record(own)["data_hash"] == task_record(usual)["data_hash"]
-    assert (usual["versions"], usual["n-shot"]) == ({"stance_demo_fsp": 6}, {"stance_demo_fsp": 5})
+    assert (usual["versions"], usual["n-shot"]) == ({"stance_demo_fsp": 7}, {"stance_demo_fsp": 5})
     assert usual["results"]["stance_demo_fsp"]["macro_f1_stderr,none"] == "N/A"
 
 

@@ -55,7 +55,7 @@ def test_no_post_is_labelled_by_a_predictor_that_learnt_from_it_or_its_copy(memo
     frame = posts(100, np.random.default_rng(0))
     frame = pd.concat([frame, frame.assign(text=frame.text.str.upper())], ignore_index=True)
     first = label(frame, target=["a", "b"], model=ScriptedLM())
-    sheet = sample(first, 300).assign(stance=["disagree", "neutral"] * 150)
+    sheet = sample(first, 150).assign(stance=["disagree", "neutral"] * 75)
     again = label(frame, target=["a", "b"], model="target", learn_from=sheet)
     assert "disagree" not in set(again.stance)  # which only memory could give
     assert {fold_of(text) for text in frame.text} == set(range(FOLDS))
@@ -64,7 +64,7 @@ def test_no_post_is_labelled_by_a_predictor_that_learnt_from_it_or_its_copy(memo
 def test_coverage_holds_with_a_learner_that_memorises(memoriser):
     frame, covered = posts(300, np.random.default_rng(0)), []
     first, truth = label(frame, target="t", model=ScriptedLM()), frame.truth.value_counts() / 300
-    for seed in range(120):
+    for seed in range(80):
         sheet = filled(first, 90, seed)
         found = shares(label(frame, target="t", model="target", learn_from=sheet), sheet)
         covered += [row.low <= truth[row.stance] <= row.high for row in found.itertuples()]

@@ -87,7 +87,7 @@ def test_a_stopped_job_resumes_to_the_labels_that_python_gives(stance, spec, opt
     command, save = label_command(spec, options, "out.csv"), Progress.save
 
     def save_half_and_stop(self, job, votes):
-        save(self, job, dict(list(votes.items())[:6]))
+        save(self, job, list(votes)[:6])
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

@@ -244,6 +244,7 @@ def test_the_sample_exports_give_their_expected_posts(stance, scripted):
             pyreadstat.write_sav(frame, paths[1])
         for path in paths:
             scripted.calls.clear()
+            Path("out.csv.stance.json").unlink(missing_ok=True)  # or its labels would be reused
             options = " ".join(f"'{each}'" for each in case["args"])
             done = stance(f"label {path} {options} {SCRIPTED}")
             if name == "bad-byte.csv":

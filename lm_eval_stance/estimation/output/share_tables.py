@@ -41,15 +41,14 @@ class _Cell:
     values: dict[str, str]  # by column
     members: Integers  # its posts' places, in order
     rows: Integers  # its checked posts' places among all of those
-    counts: Floats
-    group: Group | None  # if any rows of the file were checked
+    coded: int  # the rows that people labelled, which serve those
     naive: Floats
     shares: list[Share] | None  # by class, if enough rows were checked
 
     @property
     def sizes(self) -> list[int]:
         """Its posts, and the rows that people labelled."""
-        return [len(self.members), len(self.group.checked.firsts) if self.group else 0]
+        return [len(self.members), self.coded]
 
 
 def column_names(groupings: Sequence[Grouping]) -> list[str]:
@@ -128,9 +127,9 @@ class ShareTables:
         lines = []
         for column, by in self._contrasts(held, dated=True):
             period = self.groupings[column].split.period
-            for cell, times, stance, slope in self._slopes(column, by):
+            for cell, times, counts, stance, slope in self._slopes(column, by):
                 labels, naive = self._labels[cell.members], np.nan
-                counts = cell.counts * self._is_counted(labels)
+                counts = counts * self._is_counted(labels)
                 if counts.any() and np.ptp(times[counts > 0]):
                     naive = estimator.plain_fit(1.0 * (labels == stance), counts, times)[0]
                 sizes = [self._classes[stance], *cell.sizes, naive]
@@ -141,12 +140,12 @@ class ShareTables:
     def straight_lines(self, column: str) -> pd.DataFrame:
         """Each trend at each period, with a band from the errors of its level and its slope."""
         lines, dates = [], self.groupings[column]
-        for cell, times, stance, slope in self._slopes(column, self._others(column)):
+        for cell, times, counts, stance, slope in self._slopes(column, self._others(column)):
             assert cell.shares is not None
             level = cell.shares[stance]
             periods, firsts = np.unique(dates.codes[cell.members], return_index=True)
             for period, away in zip(
-                periods, times[firsts] - np.average(times, weights=cell.counts), strict=True
+                periods, times[firsts] - np.average(times, weights=counts), strict=True
             ):
                 value = level.value + away * slope.value
                 reach = np.hypot(level.high - level.low, away * (slope.high - slope.low)) / 2
@@ -172,7 +171,7 @@ class ShareTables:
 
     def _slopes(
         self, column: str, by: Sequence[str]
-    ) -> Iterator[tuple[_Cell, Floats, int, Estimate]]:
+    ) -> Iterator[tuple[_Cell, Floats, Floats, int, Estimate]]:
         """The trend of each stance in each group's dated posts, less any strays."""
         times, checked = self.groupings[column].times, self._checked
         if times is None or checked is None:
@@ -182,9 +181,14 @@ class ShareTables:
             rows = whole.rows[np.isin(checked.at[whole.rows], members)]
             if not len(rows):
                 continue
-            cell = self._cell(whole.values, members, rows, self.groupings[column].codes[members])
-            if cell.group and (slopes := estimator.trends(cell.group, times[members])):
-                yield from ((cell, times[members], at, each) for at, each in enumerate(slopes))
+            counts = self._study.counting.counts(members, self.groupings[column].codes[members])
+            group, own = (
+                Group(checked.part(members, rows), counts, self._scores[members]),
+                times[members],
+            )
+            if slopes := estimator.trends(group, own):
+                cell = self._cell(whole.values, members, rows)
+                yield from ((cell, own, counts, at, each) for at, each in enumerate(slopes))
 
     def _others(self, column: str) -> list[str]:
         own = self.groupings[column].split.field
@@ -218,21 +222,16 @@ class ShareTables:
             ]
         return self._cells[key]
 
-    def _cell(
-        self,
-        values: dict[str, str],
-        members: Integers,
-        rows: Integers,
-        periods: Integers | None = None,
-    ) -> _Cell:
-        counts, labels = self._study.counting.counts(members, periods), self._labels[members]
+    def _cell(self, values: dict[str, str], members: Integers, rows: Integers) -> _Cell:
+        counts, labels = self._study.counting.counts(members), self._labels[members]
         is_counted, group = self._is_counted(labels), None
         totals = np.bincount(labels[is_counted], counts[is_counted], len(self._classes))
         naive = totals / totals.sum() if totals.any() else np.full(len(totals), np.nan)
         if self._checked:
             group = Group(self._checked.part(members, rows), counts, self._scores[members])
         shares = estimator.corrected_shares(group) if group and len(rows) else None
-        return _Cell(values, members, rows, counts, group, naive, shares)
+        coded = len(group.checked.firsts) if group else 0
+        return _Cell(values, members, rows, coded, naive, shares)
 
     def _is_counted(self, labels: Integers) -> Booleans:
         return np.asarray((labels != NO_LABEL) & (labels < len(self._classes)))

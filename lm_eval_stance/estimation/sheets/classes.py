@@ -8,7 +8,7 @@ from functools import cache
 
 from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.core.stances import STANCES, TWO_STANCES
-from lm_eval_stance.tables.cells import as_text, listed, name_key
+from lm_eval_stance.tables.cells import MISSING_MARKS, as_text, listed, name_key
 from lm_eval_stance.tables.label_reader import (
     SKIP,
     SPELLINGS,
@@ -16,7 +16,6 @@ from lm_eval_stance.tables.label_reader import (
     label_key,
     mapped_labels,
 )
-from lm_eval_stance.tables.numbers import MISSING_MARKS
 
 UNSURE = "unsure"
 MOST_OWN_CLASSES = 10

@@ -223,9 +223,9 @@ def _predicted(design: Design, said: Sequence[Floats], checked: Checked) -> Floa
     known = np.column_stack([design.matrices[0], design.outcomes[0]])
     known -= known.mean(0)
     known /= known.std(0) + 1e-12
-    features, classes = np.column_stack([*said, known]), len(design.matrices)
-    penalties = [SCORE_PENALTY] * (features.shape[1] - known.shape[1]) + [
-        _RIDGE_ROWS
-    ] * known.shape[1]
+    penalties = [SCORE_PENALTY] * sum(each.shape[1] for each in said) + [_RIDGE_ROWS] * known.shape[
+        1
+    ]
+    classes = len(design.matrices)
     every_class = max(classes, int(checked.classes.max()) + 1)
-    return fitted_classes(features, penalties, checked, every_class)[:, :classes].copy()
+    return fitted_classes([*said, known], penalties, checked, every_class)[:, :classes].copy()

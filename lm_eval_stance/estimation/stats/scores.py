@@ -12,13 +12,13 @@ _MOST_LEFT_BY_A_BLEND = 0.98
 
 
 def fitted_classes(
-    features: Floats, penalties: Sequence[float], checked: Checked, classes: int
+    columns: Sequence[Floats], penalties: Sequence[float], checked: Checked, classes: int
 ) -> Floats:
     """Each post's probability of each class, by ridge regression on the checked rows.
 
     A checked post's own answer is left out of its prediction, so its error is an honest one.
     """
-    features = np.column_stack([np.ones(len(features)), features])
+    features = np.column_stack([np.ones(len(checked.post_weights)), *columns])
     firsts, unit = checked.firsts, checked.unit_of_checked
     own, people = features[checked.at[firsts]], one_hot(checked.classes[firsts], classes)
     weighted = own.T * checked.weights[firsts] / checked.weights[firsts].mean()
@@ -28,8 +28,9 @@ def fitted_classes(
     missed = (people - predicted[checked.at[firsts]]) / (1 - leverage).clip(1e-9)
     pull = np.einsum("ij,ji->i", features[checked.at], smoother[:, unit])[:, None]
     predicted[checked.at] -= pull * missed[unit]
-    predicted = predicted.clip(0, 1)
-    return np.asarray(predicted / predicted.sum(1, keepdims=True).clip(1e-9))
+    np.clip(predicted, 0, 1, out=predicted)
+    predicted /= predicted.sum(1, keepdims=True).clip(1e-9)
+    return np.asarray(predicted)
 
 
 def best_scores(said: Sequence[Floats], checked: Checked, classes: int, kept: int) -> Floats:
@@ -40,8 +41,9 @@ def best_scores(said: Sequence[Floats], checked: Checked, classes: int, kept: in
     """
     if not said or checked.is_census:
         return np.zeros((len(checked.post_weights), kept))
-    features = np.column_stack(said)
-    blend = fitted_classes(features, [SCORE_PENALTY] * features.shape[1], checked, classes)
+    blend = fitted_classes(
+        said, [SCORE_PENALTY] * sum(each.shape[1] for each in said), checked, classes
+    )
     if (checked.classes >= kept).any():
         return blend[:, :kept]
     at, weights = checked.at[checked.firsts], checked.weights[checked.firsts]

@@ -12,8 +12,7 @@ from lm_eval_stance.core.errors import StanceError
 from lm_eval_stance.estimation.posts import Posts, Texts
 from lm_eval_stance.estimation.stats.checked import Floats, Integers
 from lm_eval_stance.estimation.variables.dates import PERIODS, DateOrder, periods_of
-from lm_eval_stance.tables.cells import ROUNDED_ID, name_key
-from lm_eval_stance.tables.numbers import MISSING_MARKS
+from lm_eval_stance.tables.cells import MISSING_MARKS, ROUNDED_ID, name_key
 from lm_eval_stance.tables.table import Columns
 
 _REGION_CODE = re.compile("[A-Z]{2}|EMEA|APAC")

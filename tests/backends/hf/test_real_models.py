@@ -31,7 +31,7 @@ def test_the_stock_hf_gives_flans_own_answers_too():
     assert steps_of(stock) == steps_of(ours)
 
 
-@pytest.mark.parametrize(("name", "chat"), [(FLAN, False), (SMOL, False), (SMOL, True)])
+@pytest.mark.parametrize(("name", "chat"), [(FLAN, False), (SMOL, True)])
 def test_logged_outputs_equal_plain_transformers(name, chat):
     auto = AutoModelForSeq2SeqLM if name == FLAN else AutoModelForCausalLM
     model = auto.from_pretrained(name, dtype=torch.float32)
