@@ -34,7 +34,11 @@ def test_every_scheme_runs_and_offers_the_datasets_own_stances(real_data, stance
     model = "--backend scripted --model m --limit 2"
     # The schemes share their code, so the first dataset of each kind speaks for the rest.
     is_whole = name in (BEYOND[0], "pstance")
-    tasks = f"stance_{name} stance_{name}_ll" if is_whole else f"stance_{name}_fsp stance_{name}_coda_ll"
+    tasks = (
+        f"stance_{name} stance_{name}_ll"
+        if is_whole
+        else f"stance_{name}_fsp stance_{name}_coda_ll"
+    )
     assert stance(f"sweep --tasks {tasks} {model}").code == 0
     files = list(Path("runs").glob("*/samples*"))
     assert len(files) == (14 if is_whole else 2)
