@@ -53,11 +53,11 @@ def main():
     pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"), atol=1e-4)
     print(f"stance label: killed with {done} of 2,000 posts saved, and equal to one process's")
 
-    task = f"--model hf --model_args pretrained={model} --tasks stance_demo_cot --batch_size 1"
+    task = f"--model hf --model_args pretrained={model} --tasks stance_demo_cot_ll --batch_size 1"
     task += " --gen_kwargs max_gen_toks=8 --use_cache cache --output_path out"
     done = killed_and_resumed("lm_eval", task, lambda: saved_rows("cache*.db", "unnamed"), 20)
     alone = evaluate(
-        "hf", "stance_demo_cot", model_args={"pretrained": model}, gen_kwargs="max_gen_toks=8"
+        "hf", "stance_demo_cot_ll", model_args={"pretrained": model}, gen_kwargs="max_gen_toks=8"
     )
     assert (
         json.loads(next(Path("out").rglob("results*.json")).read_text())["results"]

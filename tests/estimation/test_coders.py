@@ -87,9 +87,8 @@ def test_two_sheets_are_compared_settled_and_then_used(stance, sheets, survey):
     assert "coders' own sheets too" in stance("shares out.csv --checked settle.xlsx").err
     done = stance(f"{both} --checked settle.xlsx --output s.csv")
     pd.testing.assert_frame_equal(pd.read_csv("s.csv"), pd.DataFrame(shares(survey, first)))
-    assert f"was {alpha:.2f} (" in " ".join(
-        done.out.split()
-    ) and "10 that were settled" in " ".join(done.out.split())
+    said = " ".join(Path("s.methods.txt").read_text().split())
+    assert f"was {alpha:.2f} (" in said and "10 that were settled" in said
 
 
 def test_one_sheet_with_a_column_a_coder_goes_by_the_majority_or_the_settled_label(sheets, survey):
