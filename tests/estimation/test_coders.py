@@ -85,9 +85,9 @@ def test_two_sheets_are_compared_settled_and_then_used(stance, sheets, survey):
     assert f"no majority on row {settle.row[9]}." in stance(f"{both} settle.xlsx").err
     settle.assign(settled="neutral").to_excel("settle.xlsx", index=False)
     assert "coders' own sheets too" in stance("shares out.csv --checked settle.xlsx").err
-    done = stance(f"{both} --checked settle.xlsx --output s.csv")
+    done = stance(f"{both} --checked settle.xlsx --output s.csv --methods")
     pd.testing.assert_frame_equal(pd.read_csv("s.csv"), pd.DataFrame(shares(survey, first)))
-    said = " ".join(Path("s.methods.txt").read_text().split())
+    said = " ".join(done.out.split())
     assert f"was {alpha:.2f} (" in said and "10 that were settled" in said
 
 
