@@ -163,7 +163,8 @@ def _read_labelled(labelled: LabelledFile, gathered: _Gatherer, keep: Collection
         edited += letter_of(as_text(cells[stance_at])) != letter
         if has_seen or not labelled.copies or number in keep:
             post = labelled.post_of(cells)
-            hashes.append(copy_hash(post))
+            if not labelled.copies:
+                hashes.append(copy_hash(post))
             seen.append(post.text in labelled.seen)
             if number in keep:
                 kept[number] = post

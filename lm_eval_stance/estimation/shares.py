@@ -170,7 +170,8 @@ def _analysis(
         return
     if study.is_corrected:
         models = [each for each in study.posts.models if each.name not in study.doubts]
-        used = "labels" if len(study.said_by(models)) == len(models) else "labels and probabilities"
+        has_probabilities = any(each.probabilities is not None for each in models)
+        used = "labels and probabilities" if has_probabilities else "labels"
         yield (
             "We corrected the shares for the errors of "
             + (
