@@ -101,7 +101,7 @@ def label(
         target: What the stance is toward. With several, each row comes once for each.
         output: A file to write, a row at a time, with its side file beside it.
         model: A checkpoint's name or folder, a baseline, a server's name for its model, or a loaded
-            lm-eval model, whose work is not resumed. By default, an NLI model.
+            lm-eval model. By default, an NLI model.
         adapter: A folder from `finetune`. It needs no `model`.
         target_column: The column that has each row's target, in place of `target`.
         context_column: The column with the post that each one replies to.
@@ -144,7 +144,7 @@ def label(
         `output`, a summary whose `frame` is that.
     """
     text_column = text_column or "text"
-    request, make = _request(dict(locals(), learning=None))
+    request, make = _request(dict(locals(), learning=None, loaded_weights=""))
     if not isinstance(posts, File):
         from lm_eval_stance.tables.frames import FrameTable
 
@@ -202,12 +202,13 @@ def _request(given: dict[str, Any]) -> tuple[Request, Factory | None]:
         raise StanceError(
             "Give model as a name. A loaded one takes no adapter, model_args or learn_from."
         )
-    from lm_eval_stance.backends.lm.traits import is_server, spec_of
+    from lm_eval_stance.backends.lm.traits import is_server, spec_of, weights_of
     from lm_eval_stance.predictors import prompted
 
     spec = spec_of(model, {})
     address = {"base_url": model.base_url} if is_server(model) else {}
     request = replace(request, model=spec.name, backend=spec.backend, model_args=address)
+    request = replace(request, loaded_weights="" if address else weights_of(model))
     return request, prompted.load(request.spec, model)
 
 

@@ -27,6 +27,7 @@ class ModelSpec:
     device: str | None = None
     label_map: str = ""  # what a classifier's labels mean
     server: str | None = field(default=None, repr=False)  # an OpenAI-compatible base URL
+    loaded_weights: str = ""  # of a model that came loaded, whose name says nothing of them
     # An encoder's arguments that we chose, which give way to the user's and do not name the model.
     unless_given: Mapping[str, object] = field(default_factory=dict)
 
@@ -78,6 +79,8 @@ class ModelSpec:
             args[name] = [value, read]
         if self.label_map:
             args["label_map"] = [self.label_map, []]
+        if self.loaded_weights:
+            args["loaded_weights"] = [self.loaded_weights, []]
         return {
             "backend": self.backend,
             "apply_chat_template": self.apply_chat_template,

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?%?|-")
@@ -29,6 +30,14 @@ def _is_formula(cell: str) -> bool:
 def escape_markdown(text: str) -> str:
     """The text, written so that Markdown shows it as it is."""
     return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def markdown_table(grid: Sequence[Sequence[str]]) -> str:
+    """A header and its rows as Markdown, in which every cell stays text."""
+    from tabulate import tabulate
+
+    head, *body = (list(map(escape_markdown, row)) for row in grid)
+    return str(tabulate(body, head, "github", disable_numparse=True))
 
 
 def printable(text: str) -> str:

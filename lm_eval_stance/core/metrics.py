@@ -61,7 +61,7 @@ class Scorer:
     def scores(self, metric: str, counts: Counts) -> Scores:
         """One score for each table of counts."""
         gold = counts.sum(-1)
-        answered = counts[..., :3].copy()
+        answered = counts[..., :3].copy(order="K")
         if metric == "valid_rate":
             return np.asarray(answered.sum((-2, -1)) / gold.sum(-1))
         if self.silence_is_neutral or metric == "macro_f1_paper":

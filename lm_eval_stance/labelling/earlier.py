@@ -75,7 +75,8 @@ class Earlier:
         shared = {name: now[name] for name in now if name in stored.keys() - _OF_NO_EFFECT}
         if isinstance(args := shared["model_args"], Mapping):
             shared["model_args"] = defining(args)
-        return next((f"its {name} was another" for name in changed_settings(stored, shared)), None)
+        names = (each.replace("model_files", "model") for each in changed_settings(stored, shared))
+        return next((f"its {name} was another" for name in names), None)
 
     def votes(self) -> Iterator[tuple[Post, Votes]]:
         """What the model said of each post, as near as the table tells."""

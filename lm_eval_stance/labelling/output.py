@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
@@ -100,18 +99,13 @@ def to_frame(
 
     posts = dict.fromkeys(row.post for row in job.rows() if not refusal(row))
     name = content_hash([job.request.spec.label, *((p.text, p.target) for p in posts)])[:16]
-    # A loaded model may have other weights under the same name, so only a server's work is kept.
-    is_kept = make is None or "base_url" in job.request.spec.args
-    cache = user_cache_path("lm_eval_stance") / "replies"
-    with nullcontext(cache) if is_kept else TemporaryDirectory() as folder:
-        with writing(Path(folder)):
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        with job.judged(
-            Path(folder, name), Processes(alone=True), afresh=True, make=make
-        ) as judged:
-            assert judged  # as this process is alone
-            cells = [cells for _, cells in judged.rows]
-            record = judged.record()
+    folder = user_cache_path("lm_eval_stance") / "replies"
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    with job.judged(folder / name, Processes(alone=True), afresh=True, make=make) as judged:
+        assert judged  # as this process is alone
+        cells = [cells for _, cells in judged.rows]
+        record = judged.record()
     targets = max(len(job.request.table.targets), 1)
     labelled = frame.iloc[np.arange(len(frame)).repeat(targets)].copy()
     for at, (column, kind) in enumerate(judged.added.columns.items()):

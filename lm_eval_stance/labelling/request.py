@@ -94,6 +94,7 @@ class Request:
     codebook: str | Path | None = None
     stances: str | Sequence[str] | None = None
     learning: Learning | None = None
+    loaded_weights: str = ""
 
     @cached_property
     def offered(self) -> tuple[Stance, ...]:
@@ -123,6 +124,7 @@ class Request:
             self.device,
             as_text_pairs(self.table.label_map),
             self.server,
+            self.loaded_weights,
         )
         if not self.model and not self.adapter and (option := self._option_for_prompts()):
             raise StanceError(

@@ -30,7 +30,20 @@ class Line:
 
     @property
     def is_reference(self) -> bool:
-        return bool(self.first.fitted_on)
+        return bool(self.first.reference)
+
+    @property
+    def is_starter(self) -> bool:
+        """Whether it is one of the models whose answers ship with the package."""
+        return self.is_reference and self.first.kind != BASELINE
+
+    @property
+    def is_yardstick(self) -> bool:
+        return self.is_reference or self.first.kind == BASELINE
+
+    @property
+    def name(self) -> str:
+        return self.first.name + " (starter)" * self.is_starter
 
     def over(self, columns: Sequence[str]) -> list[Run]:
         """Its runs in all of those columns, or none if it lacks any."""
@@ -44,7 +57,8 @@ class Board:
 
     title: str
     columns: dict[str, list[Run]]  # runs on exactly the same rows, by their dataset's name
-    references: list[Line] = field(default_factory=list)  # the baselines that nobody has run
+    track: str = ""  # if its runs have a board for each
+    references: list[Line] = field(default_factory=list)  # which the report adds, unranked
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -109,10 +123,9 @@ def make_boards(runs: Sequence[Run]) -> tuple[list[Board], list[str]]:
         if any(run.scorer.silence_is_neutral for run in kept.values()):
             title += "; no answer counts as neutral"
         zero_shot, in_domain = _tracks(list(kept.values()), is_quick=rows == QUICK_SUITE)
-        if zero_shot:
-            boards.append(Board(title + ("; zero-shot" if in_domain else ""), _columns(zero_shot)))
-        if in_domain:
-            boards.append(Board(f"{title}; in domain", _columns(in_domain)))
+        for track, own in (("zero-shot" if in_domain else "", zero_shot), ("in domain", in_domain)):
+            if own:
+                boards.append(Board("; ".join(filter(None, (title, track))), _columns(own), track))
     return sorted(boards, key=lambda board: (-len(board.runs), board.title)), replaced
 
 

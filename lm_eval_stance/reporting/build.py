@@ -6,14 +6,15 @@ from pathlib import Path
 from statistics import fmean
 
 from lm_eval_stance.core.errors import StanceError, one_line
-from lm_eval_stance.reporting.boards import Board, make_boards
-from lm_eval_stance.reporting.comparisons import Comparisons
-from lm_eval_stance.reporting.resampling import Resampler
+from lm_eval_stance.reporting.boards import Board, Line, make_boards
+from lm_eval_stance.reporting.comparisons import against_first
+from lm_eval_stance.reporting.resampling import Comparison, Resampler
 from lm_eval_stance.reporting.results.entries import name_entries, name_own_schemes
 from lm_eval_stance.reporting.results.files import read_results
-from lm_eval_stance.reporting.results.references import reference_lines
+from lm_eval_stance.reporting.results.references import baseline_lines
 from lm_eval_stance.reporting.results.runs import Run
 from lm_eval_stance.reporting.results.samples import read_answers
+from lm_eval_stance.reporting.results.starters import starter_lines
 from lm_eval_stance.reporting.results.submission import EDITED, submitted_answers
 
 # Of the page, shared evenly between the runs. Base64 adds a third.
@@ -26,7 +27,7 @@ class Report:
 
     boards: list[Board]
     resampler: Resampler
-    comparisons: dict[Board, Comparisons]
+    against_first: dict[Line, Comparison]  # each line's test against the first of its board
     skipped: list[str]
 
     @property
@@ -49,12 +50,12 @@ def build_report(folders: Sequence[Path]) -> Report:
     for board in boards:
         for same_rows in board.columns.values():
             skipped += _read_samples(same_rows, error_bytes)
-        board.references = reference_lines(board)
+        board.references = [*baseline_lines(board), *starter_lines(board)]
         for column, same_rows in board.columns.items():
             references = [run for line in board.references for run in line.over([column])]
             resampler.add([*(part for run in same_rows for part in run.parts), *references])
-    comparisons = {board: Comparisons(board, resampler) for board in boards}
-    return Report(boards, resampler, comparisons, list(dict.fromkeys(skipped + replaced)))
+    tests = {k: test for board in boards for k, test in against_first(board, resampler).items()}
+    return Report(boards, resampler, tests, list(dict.fromkeys(skipped + replaced)))
 
 
 def _read_samples(same_rows: Sequence[Run], error_bytes: int) -> list[str]:
@@ -71,7 +72,7 @@ def _read_samples(same_rows: Sequence[Run], error_bytes: int) -> list[str]:
             )
             if len(found.labels) != run.rows:
                 raise ValueError(f"it has {len(found.labels):,} of {run.rows:,} rows")
-            if shared and not shared.matches(found.rows):
+            if shared and shared.key != found.rows.key:
                 raise ValueError("its rows are not those of other runs with the same settings")
         except FileNotFoundError:  # run without --log_samples
             continue

@@ -16,10 +16,11 @@ from lm_eval_stance.reporting.boards import Board
 from lm_eval_stance.reporting.build import Report
 from lm_eval_stance.reporting.findings import findings
 from lm_eval_stance.reporting.results import submission
-from lm_eval_stance.reporting.results.runs import Run
+from lm_eval_stance.reporting.results.runs import BASELINE, Run
 from lm_eval_stance.reporting.tables import analyses
 from lm_eval_stance.reporting.tables.contents import board_tables, shared_tables
 from lm_eval_stance.reporting.tables.text import TextTable
+from lm_eval_stance.tables import latex
 from lm_eval_stance.tables.table import check_replaceable
 
 
@@ -41,12 +42,14 @@ def as_markdown(report: Report) -> str:
         items = "\n".join(f"- {escape_markdown(each)}" for each in sentences)
         parts += [f"## {escape_markdown(title)}", items]
     for title, table in _tables(report):
-        parts += [f"## {escape_markdown(title)}", table.written()["Markdown"].rstrip("\n")]
+        parts += [f"## {escape_markdown(title)}", table.markdown()]
     return "\n\n".join(parts) + "\n"
 
 
 def as_latex(report: Report) -> str:
-    return "\n".join(table.written(title)["LaTeX"] for title, table in _tables(report))
+    return latex.in_turn(
+        [each for title, own in _tables(report) for each in own.latex_floats(title)]
+    )
 
 
 def csv_rows(report: Report) -> list[dict[str, object]]:
@@ -163,6 +166,7 @@ def _csv_row(report: Report, board: Board, run: Run) -> dict[str, object]:
         found = report.resampler.estimate([run], metric)
         figures = {metric: found.value, f"{metric}_low": found.low, f"{metric}_high": found.high}
         row |= figures if run.scorer.applies(metric) else dict.fromkeys(figures)
+    is_own_baseline = run.reference and run.kind == BASELINE
     return row | {
         "interval_from": "rows" if run.scorer.silence_is_neutral and not run.answers else "posts",
         "valid_only_macro_f1": analyses.on_valid_answers(run, "macro_f1"),
@@ -174,12 +178,12 @@ def _csv_row(report: Report, board: Board, run: Run) -> dict[str, object]:
         "data_hash": run.data_hash,
         "wording_hash": run.wording_hash,
         "kind": run.kind,
-        "reference": run.fitted_on,
+        "reference": run.reference,
         "seconds": run.timing and run.timing.seconds,
         "hardware": run.timing and run.timing.hardware,
         "tokens": run.tokens,
-        "track": "" if run.fitted_on else run.training.track,
-        "training_data": "" if run.fitted_on else run.training.training_data,
+        "track": "" if is_own_baseline else run.training.track,
+        "training_data": "" if is_own_baseline else run.training.training_data,
         "follow_up_rows": run.follow_up_rows,
         "recomputed": bool(run.answers),
         "seeds": len(run.parts),

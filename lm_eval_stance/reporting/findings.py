@@ -39,6 +39,7 @@ def findings(report: Report, board: Board) -> Findings:
             _leader(report, board),
             _lead(report, board),
             _baselines(report, board),
+            _starters(report, board),
             _guessers(board),
         ]
     warnings = [*_about_rows(board), *_about_runs(board)]
@@ -69,7 +70,7 @@ def _lead(report: Report, board: Board) -> str:
     rivals = [line for line in models if line.first.entry != first.first.entry] or models
     if not rivals:
         return ""
-    tests = {line: report.comparisons[board].against_first(line) for line in rivals}
+    tests = {line: report.against_first.get(line) for line in rivals}
     close = [line for line, test in tests.items() if not test or test.outcome != "behind"]
     rival = (close or rivals)[0]
     test, gap = tests[rival], board.score(first) - board.score(rival)
@@ -90,17 +91,30 @@ def _baselines(report: Report, board: Board) -> str:
     baselines = [e for e in board.contenders if e.first.kind == BASELINE and e is not first]
     if not baselines:
         return "No baseline could be scored, as these results hold none and have no samples."
+    if baselines[1:] and all(_verb(report, board, line) == "beats" for line in baselines):
+        return f"It beats every baseline. The strongest is {_scored(board, baselines[0])}."
+    return f"Against the baselines, it {_beside(report, board, baselines)}."
+
+
+def _starters(report: Report, board: Board) -> str:
+    starters = [line for line in board.contenders if line.is_starter]
+    return f"Of the starters, it {_beside(report, board, starters)}." if starters else ""
+
+
+def _beside(report: Report, board: Board, lines: Sequence[Line]) -> str:
     by_verb = defaultdict(list)
-    for line in reversed(baselines):
-        by_verb[_verb(report, board, line)].append(f"{line.first.name} ({board.score(line):.3f})")
-    if list(by_verb) == ["beats"] and len(baselines) > 1:
-        return f"It beats every baseline. The strongest is {by_verb['beats'][-1]}."
-    clauses = "; it ".join(f"{verb} {_listed(names)}" for verb, names in by_verb.items())
-    return f"Against the baselines, it {clauses}."
+    for line in reversed(lines):
+        by_verb[_verb(report, board, line)].append(_scored(board, line))
+    return "; it ".join(f"{verb} {_listed(names)}" for verb, names in by_verb.items())
+
+
+def _scored(board: Board, line: Line) -> str:
+    name = line.first.entry.model.rpartition("/")[2] if line.is_starter else line.name
+    return f"{name} ({board.score(line):.3f})"
 
 
 def _verb(report: Report, board: Board, baseline: Line) -> str:
-    if test := report.comparisons[board].against_first(baseline):
+    if test := report.against_first.get(baseline):
         return _VERBS[test.outcome]
     is_above = board.score(board.ranked[0]) > board.score(baseline)
     return "scores, untested, " + ("above" if is_above else "no higher than")
@@ -123,7 +137,7 @@ def _about_rows(board: Board) -> list[str]:
     if {run.dataset for run in board.runs} == {DEMO.name}:
         warnings.append("The demo posts are invented and model-labelled. Do not publish the score.")
     if any(
-        run.fitted_on == FROM_SAMPLES for line in board.references for run in line.runs.values()
+        run.reference == FROM_SAMPLES for line in board.references for run in line.runs.values()
     ):
         warnings.append(
             f"These results hold no baselines, so those are {FROM_SAMPLES}, and may be weaker than "

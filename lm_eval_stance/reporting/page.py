@@ -2,6 +2,7 @@
 
 import hashlib
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -13,16 +14,25 @@ from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.reporting.build import Report
 from lm_eval_stance.reporting.charts.chart import NARROW, WIDE
 from lm_eval_stance.reporting.charts.folder import BoardCharts
-from lm_eval_stance.reporting.comparisons import BEST_COMPARED
 from lm_eval_stance.reporting.doubts import MEANINGS, doubts
 from lm_eval_stance.reporting.findings import findings
+from lm_eval_stance.reporting.pairs import MOST_TESTS, pair_data
 from lm_eval_stance.reporting.resampling import ALPHA, DRAWS
 from lm_eval_stance.reporting.results.runs import Run
 from lm_eval_stance.reporting.tables import analyses, contents, paper
-from lm_eval_stance.reporting.tables.text import NO_SAMPLES, TextTable, interval, verdict
+from lm_eval_stance.reporting.tables.text import NO_SAMPLES, TextTable, interval
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("dom.js", "formats.js", "saving.js", "terms.js", "state.js", "runs.js", "errors.js")
+_SCRIPTS = (
+    "dom.js",
+    "formats.js",
+    "saving.js",
+    "terms.js",
+    "state.js",
+    "runs.js",
+    "pairs.js",
+    "errors.js",
+)
 
 
 def render_page(report: Report) -> str:
@@ -37,6 +47,7 @@ def render_page(report: Report) -> str:
     boards = [
         {
             "title": board.title,
+            "track": board.track,
             "findings": findings(report, board),
             "charts": BoardCharts.of(report, board),
             "tables": contents.board_tables(report, board),
@@ -53,7 +64,6 @@ def render_page(report: Report) -> str:
         why_only_semeval=paper.WHY_ONLY_SEMEVAL,
         draws=DRAWS,
         alpha=ALPHA,
-        best_compared=BEST_COMPARED,
         narrow=NARROW,
         wide=WIDE,
         version=version("lm_eval_stance"),
@@ -74,20 +84,14 @@ def _data(report: Report) -> dict[str, object]:
         for column, same_rows in board.columns.items()
         for run in sorted(same_rows, key=lambda run: -run.scores["macro_f1"])
     ]
-    places = {run: place for place, (_, _, run) in enumerate(runs)}
     return {
         "runs": [
             {"board": board.title, "model": run.label, "dataset": column, "scheme": run.variant}
             | _details(report, run)
             for board, column, run in runs
         ],
-        "pairs": sorted(
-            [places[better], places[worse], interval(test.difference, "+.3f"), verdict(test)]
-            for comparisons in report.comparisons.values()
-            for better, worse in comparisons.pairs
-            if (test := comparisons.of([better], [worse]))
-        ),
-    }
+        "most_tests": MOST_TESTS,
+    } | pair_data(report)
 
 
 def _details(report: Report, run: Run) -> dict[str, object]:
@@ -104,6 +108,7 @@ def _details(report: Report, run: Run) -> dict[str, object]:
             "Scores, with 95% intervals", ["rows", *METRICS], [[f"{run.rows:,}", *scores]], notes
         )
     ]
+    tables.append(_conditions(run))
     details: dict[str, object] = {
         "name": run.name,
         "mode": run.mode,
@@ -119,3 +124,20 @@ def _details(report: Report, run: Run) -> dict[str, object]:
         for table in tables
     ]
     return {"error_count": None} | details
+
+
+def _conditions(run: Run) -> TextTable:
+    training = run.training
+    rows = [
+        ["track", training.track.replace("in-domain", "in domain")],
+        ["training data", ": ".join([training.training_data, *_names(training.trained_on)])],
+        ["rows asked again", f"{run.follow_up_rows:,}"],
+        ["rows with no answer", f"{round((1 - run.answered) * run.rows):,}"],
+        ["rows shortened", f"{run.shortened_rows:,}"],
+        ["scores", "recomputed from its answers" if run.answers else "not recomputed"],
+    ]
+    return TextTable("How it was run", ["fact", "value"], rows)
+
+
+def _names(names: Sequence[str] | None) -> list[str]:
+    return [", ".join(names)] if names else []

@@ -59,15 +59,31 @@ class Comparison:
             return "unclear"
         return "tie" if covers_zero else "ahead" if self.difference.value > 0 else "behind"
 
-    def reversed(self) -> "Comparison":
-        found = self.difference
-        low, high = (None if end is None else -end for end in (found.high, found.low))
-        return Comparison(ScoreInterval(-found.value, low, high), self.p)
+
+@dataclass(frozen=True)
+class Gap:
+    """A difference in macro-F1: as it is, with random posts' answers swapped, and resampled."""
+
+    observed: float
+    swapped: Scores
+    resampled: Scores
+
+    @classmethod
+    def mean(cls, gaps: Sequence[Self]) -> Self:
+        if len(gaps) == 1:
+            return gaps[0]
+        swapped, resampled = np.mean([(each.swapped, each.resampled) for each in gaps], axis=0)
+        return cls(fmean(each.observed for each in gaps), swapped, resampled)
+
+    def tested(self) -> Comparison:
+        difference = _percentiles(self.observed, self.resampled)
+        return Comparison(difference, _p_value(self.observed, self.swapped))
 
 
 @dataclass(frozen=True)
 class _Draws:
     total: Counts
+    macro_f1: float
     resampled: dict[str, Scores]  # by metric, over posts drawn with replacement
     halves: NDArray[np.int32]  # the counts of a random half of the posts
 
@@ -103,17 +119,20 @@ class Resampler:
 
     def compare(self, first: Sequence[Run], second: Sequence[Run]) -> Comparison | None:
         """Mean macro-F1, first less second, by a test that swaps their answers on some posts."""
-        if not self._has_all([*first, *second]):
+        gaps = list(filter(None, map(self.gap, first, second)))
+        return Gap.mean(gaps).tested() if len(gaps) == len(first) else None
+
+    def gap(self, one: Run, other: Run) -> Gap | None:
+        """One run's macro-F1 less another's on the same rows, or None if either lacks samples."""
+        if not self._has_all([one, other]):
             return None
-        observed, swapped = 0.0, np.zeros(DRAWS)
-        for one, other in zip(first, second, strict=True):
-            pairs = list(product(one.parts, other.parts))
-            for a, b in ((self._draws[x], self._draws[y]) for x, y in pairs):
-                f1, moved = partial(one.scorer.scores, "macro_f1"), a.halves - b.halves
-                observed += float(f1(a.total) - f1(b.total)) / len(first) / len(pairs)
-                swapped += (f1(a.total - moved) - f1(b.total + moved)) / len(first) / len(pairs)
-        differences = self._resampled(first, "macro_f1") - self._resampled(second, "macro_f1")
-        return Comparison(_percentiles(observed, differences), _p_value(observed, swapped))
+        f1, gaps = partial(one.scorer.scores, "macro_f1"), []
+        for a, b in ((self._draws[x], self._draws[y]) for x, y in product(one.parts, other.parts)):
+            moved = a.halves - b.halves
+            swapped = f1(a.total - moved) - f1(b.total + moved)
+            resampled = a.resampled["macro_f1"] - b.resampled["macro_f1"]
+            gaps.append(Gap(a.macro_f1 - b.macro_f1, swapped, resampled))
+        return Gap.mean(gaps)
 
     def _has_all(self, runs: Sequence[Run]) -> bool:
         return all(part in self._draws for run in runs for part in run.parts)
@@ -144,8 +163,9 @@ def _draw(answers: Sequence[Answers], scorer: Scorer, seed: int) -> list[_Draws]
     return [
         _Draws(
             each.counts,
+            scorer.score("macro_f1", each.counts),
             {metric: scorer.scores(metric, counts[:, place]) for metric in METRICS},
-            half_counts[:, place].copy(),
+            np.asfortranarray(half_counts[:, place]),  # so that sums over stances are quick
         )
         for place, each in enumerate(answers)
     ]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from lm_eval_stance import StanceError, label, sample, shares
+from lm_eval_stance.backends.hf.lm import StanceHFLM
 from tests.support import statement
 
 LABEL = "label posts.csv --target tax --backend scripted --model m"
@@ -142,3 +143,17 @@ def test_an_answer_serves_a_posts_other_copies_once_its_own_row_has_gone(stance,
     assert found.checked == 60 and found.low == pytest.approx(
         posts.text.str.startswith("agree").mean()
     )
+
+
+@pytest.mark.parametrize("first_by", ["name", "object"])
+def test_labels_are_reused_only_from_the_same_loaded_weights(tiny_llama, first_by, capsys):
+    loaded = StanceHFLM(tiny_llama, device="cpu")
+    asked = {"target": "tax", "scheme": "context_analyze_ll"}
+    first = label(month(1, 6), model=loaded if first_by == "object" else tiny_llama, **asked)
+    if first_by == "object":
+        label(month(1, 6), model=loaded, extend=first, **asked)
+        assert "and their labels" in capsys.readouterr().err
+    list(loaded.model.parameters())[-2].data[-1:] += 1  # as training in a notebook might
+    extended = label(month(1, 6), model=loaded, extend=first, **asked)
+    assert "as its model was another" in capsys.readouterr().err
+    assert extended.stance_p_agree.equals(label(month(1, 6), model=loaded, **asked).stance_p_agree)

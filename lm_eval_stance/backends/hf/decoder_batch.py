@@ -11,7 +11,7 @@ import torch
 from transformers import Cache, DynamicLayer, PreTrainedModel
 
 from lm_eval_stance.backends.hf.batches import Tokens, pieces
-from lm_eval_stance.backends.hf.cpu_attention import cpu_attention
+from lm_eval_stance.backends.hf.cpu_attention import Lengths, cpu_attention
 from lm_eval_stance.backends.hf.support import attention_windows
 
 # A CPU reads fastest while the activations stay in its cache, but writes fastest in big batches.
@@ -115,7 +115,8 @@ class DecoderBatch:
         device, current = self._model.device, self._pass
         current.slots = slice(first_slot, first_slot + len(ids))
         current.positions = torch.tensor(places, device=device)
-        current.length = max(row[-1] for row in places) + 1
+        lengths = Lengths([row[-1] + 1 for row in places], min(self._shared))
+        current.length = max(lengths.of_rows)
         masks = {kind: self._mask(window) for kind, window in self._windows.items()}
         with cpu_attention(self._model) as is_ours:
             logits: torch.Tensor = self._model(
@@ -125,7 +126,7 @@ class DecoderBatch:
                 cache=self._cache,
                 use_cache=True,
                 logits_to_keep=1,
-                **({"shared_tokens": min(self._shared)} if is_ours else {}),
+                **({"lengths": lengths} if is_ours else {}),
             ).logits
         return logits[:, -1]
 

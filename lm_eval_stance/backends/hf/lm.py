@@ -43,6 +43,7 @@ class StanceHFLM(HFLM):  # type: ignore[misc]
         self.fast_path = fast_path
         self.missing_weights: str | None = None  # whose they are
         self.batch_size_chosen = is_chosen(kwargs.get("batch_size"))
+        self.most_rows = kwargs.get("max_batch_size")  # the parent puts 64 for None
         if not isinstance(pretrained, str):
             protect_head(pretrained)
         if kwargs.get("device") is None:  # the parent's default is CUDA, even where there is none

@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 _MEMORY_OFF_CUDA = 2 << 30
 # After so many a batch is sized afresh, as the rows that are left are shorter.
 _REFILLS = 16
+# Unless the user says. Where finished rows are replaced, a larger batch wastes nothing.
+_MOST_ROWS = {False: 64, True: 128}
 
 
 def shared_prefix(rows: Sequence[Tokens]) -> tuple[Tokens, list[int]]:
@@ -36,14 +38,14 @@ def _common_length(first: Tokens, second: Tokens) -> int:
     return next(differences, min(len(first), len(second)))
 
 
-def token_budget(model: Any) -> int:
+def token_budget(model: Any, *, reads_in_pieces: bool = False) -> int:
     """How many tokens a batch may hold: an estimate from the model's shape, with no search."""
     config = model.config.get_text_config()
     width = getattr(config, "hidden_size", 4096)
     heads = getattr(config, "num_attention_heads", 1)
     head_size = getattr(config, "head_dim", None) or width / heads
     cached = 2 * head_size * (getattr(config, "num_key_value_heads", None) or heads)
-    activations = 16 * width
+    activations = 0 if reads_in_pieces else 16 * width
     values = getattr(config, "num_hidden_layers", 32) * cached + activations
     memory = _MEMORY_OFF_CUDA
     if model.device.type == "cuda":
@@ -68,8 +70,9 @@ def in_batches(
     # Longest first, so that a lack of memory shows at the start.
     waiting = deque(sorted(range(len(rows)), key=lambda row: -len(rows[row])))
     automatic = lm.batch_size == "auto" or not lm.batch_size_chosen
-    most_rows = int(lm.max_batch_size or 64) if automatic else lm.batch_size
-    budget = token_budget(lm.model) if automatic else None
+    most_rows = int(lm.most_rows or _MOST_ROWS[refills]) if automatic else lm.batch_size
+    in_pieces = refills and lm.model.device.type == "cpu"
+    budget = token_budget(lm.model, reads_in_pieces=in_pieces) if automatic else None
     while waiting:
         slots = min(most_rows, len(waiting))
         if budget is not None:

@@ -10,14 +10,14 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from lm_eval_stance.core.errors import StanceError
-from lm_eval_stance.core.escaping import escape_markdown
+from lm_eval_stance.core.escaping import escape_markdown, markdown_table
 from lm_eval_stance.core.files import replacing
-from lm_eval_stance.tables import text_tables
+from lm_eval_stance.tables import latex
 from lm_eval_stance.tables.frames import cells_of
 from lm_eval_stance.tables.table import check_replaceable, write_table
 
 _FIGURES = (".png", ".svg", ".pdf")
-_TEXTS = {".md": text_tables.markdown, ".tex": text_tables.latex}
+_TEXTS = {".md": markdown_table, ".tex": latex.tabulars}
 _ONE_TABLE_EACH = (".csv", ".tsv")
 _METHODS = ".methods.txt"
 _ENDINGS = (*_ONE_TABLE_EACH, ".xlsx", *_TEXTS, *_FIGURES)
@@ -84,7 +84,7 @@ class Estimation:
         elif not tables:
             path.write_text(f"{self.methods}\n", encoding="utf-8")
         elif ending in _TEXTS:
-            parts = [_TEXTS[ending](*self._for_a_paper(each)) for each in tables.values()]
+            parts = [_TEXTS[ending](self._for_a_paper(each)) for each in tables.values()]
             said = (
                 textwrap.indent(self.methods, "% ")
                 if ending == ".tex"
@@ -97,7 +97,7 @@ class Estimation:
             more["methods"] = [[line] for line in self.methods.splitlines()]
             write_table(path, list(main), cells_of(main), [], more_sheets=more)
 
-    def _for_a_paper(self, table: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
+    def _for_a_paper(self, table: pd.DataFrame) -> list[list[str]]:
         """A table's header and rows, with terms in words, and its sizes if no column has them."""
         if "term" in table:
             table = table.assign(term=table["term"].map(readable_term))
@@ -107,7 +107,7 @@ class Estimation:
         for name, size in zip(("N", "Checked rows"), self.sizes, strict=True):
             if "checked" not in table and "estimate" in table:
                 rows.append([name, f"{size:,}", *[""] * (table.shape[1] - 2)])
-        return list(table), rows
+        return [list(table), *rows]
 
 
 def readable_term(term: str) -> str:

@@ -22,7 +22,8 @@ async function unpack(run) {
   return lines.map((line) => {
     const error = JSON.parse(line);
     const texts = [error.text, error.target, error.context, ...error.steps.map((step) => step.output ?? "")];
-    return { ...error, run, searched: texts.map(plain).join("\n"), answer: error.answer ?? NO_ANSWER };
+    const asked = error.asked_again ? "again" : "once";
+    return { ...error, run, asked, searched: texts.map(plain).join("\n"), answer: error.answer ?? NO_ANSWER };
   });
 }
 
@@ -55,32 +56,33 @@ function drawError(error) {
     element("p.note", `${runName(run)} · ${run.dataset} row ${error.id}`),
     element("p", error.text),
     ...(error.context ? [element("p.note", `In reply to: ${error.context}`)] : []),
-    element("p", element("b", `gold ${error.label}, ${answer}`), ` on ${error.target}`),
+    element("p", element("b", `gold ${error.label}, ${answer}`), ` on ${error.target}`, error.asked_again ? " (asked again)" : ""),
     ...(evidence(error) ? [element("pre", evidence(error))] : []),
     ...(steps.length ? [element("details", element("summary", "Every step"), ...steps)] : []),
   );
 }
 
 function errorTable(errors) {
-  const headers = ["model", "scheme", "dataset", "row", "post", "target", "gold", "answer", "output"];
+  const headers = ["model", "scheme", "dataset", "row", "post", "target", "gold", "answer", "asked", "output", "not ranked"];
   const rows = errors.map((error) => {
-    const { run, id, text, target, label, answer } = error;
-    return [run.model, run.scheme, run.dataset, id, text, target, label, answer, evidence(error)];
+    const { run, id, text, target, label, answer, asked } = error;
+    return [run.model, run.scheme, run.dataset, id, text, target, label, answer, asked, evidence(error), run.caveats];
   });
   return { title: "Errors", headers, rows, notes: [] };
 }
 
 section("errors", async (choose, text) => {
   // It opens on one run, so that the page does not start by unpacking them all.
-  const chosen = chosenRuns(choose, { withAll: true, startsOnFirst: true }).filter((run) => run.error_count !== null);
-  const gold = choose("gold", STANCES, { withAll: true });
-  const answer = choose("answer", [...STANCES, NO_ANSWER], { withAll: true });
-  if (!chosen.length) return [element("p", "No samples were logged. Run with --log_samples.")];
+  const chosen = narrowed(runs, choose, RUN_KEYS, { withAll: true }).filter((run) => run.error_count !== null);
+  const startsOnAll = { withAll: true, otherwise: "" };
+  const gold = choose("gold", STANCES, startsOnAll);
+  const answer = choose("answer", [...STANCES, NO_ANSWER], startsOnAll);
+  const asked = choose("asked", ["once", "again"], startsOnAll);
+  if (!chosen.length) return [element("p", "No samples were logged, or they came in a submission, which has no posts. Run with --log_samples.")];
   const kept = (await Promise.all(chosen.map((run) => (run.unpacked ??= unpack(run))))).flat();
   const sought = plain(text);
-  const found = kept.filter(
-    (error) => (!gold || error.label === gold) && (!answer || error.answer === answer) && error.searched.includes(sought),
-  );
+  const filters = Object.entries({ label: gold, answer, asked }).filter(([, value]) => value);
+  const found = kept.filter((error) => filters.every(([key, value]) => error[key] === value) && error.searched.includes(sought));
   const total = chosen.reduce((sum, run) => sum + run.error_count, 0);
   const held = `This page holds ${count(kept.length)} of these runs' ${count(total)} errors`;
   const list = element("div");

@@ -11,7 +11,8 @@ function csvCell(text) {
 }
 
 // A spreadsheet needs a score and the ends of its interval in three columns.
-function asCsv({ headers, rows }) {
+// The notes go on every row, so that no sorting parts a row from the reason for its mark.
+function asCsv({ headers, rows, notes }) {
   const hasInterval = headers.map((_, at) => rows.some((row) => WITH_INTERVAL.test(row[at])));
   const names = headers.flatMap((header, at) => {
     const name = header.replace(" [95%]", "");
@@ -22,6 +23,7 @@ function asCsv({ headers, rows }) {
     const [, value = cell, low = "", high = "", marks = ""] = WITH_INTERVAL.exec(cell) ?? [];
     return [value + marks, low, high];
   };
-  const lines = [names, ...rows.map((row) => row.flatMap(split))];
+  const [title, said] = notes.length ? [["table notes"], [notes.join(" ")]] : [[], []];
+  const lines = [[...names, ...title], ...rows.map((row) => [...row.flatMap(split), ...said])];
   return lines.map((line) => `${line.map(csvCell).join(",")}\r\n`).join("");
 }

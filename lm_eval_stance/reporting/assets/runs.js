@@ -1,16 +1,15 @@
-// The sections that compare runs, and that show one.
+// The section that shows one run, and what it shares with those that follow.
 
-const { runs, pairs } = JSON.parse(document.getElementById("data").textContent);
+const { runs, lines, pairs, most_tests: mostTests } = JSON.parse(document.getElementById("data").textContent);
 const runName = (run) => run.name + (run.caveats ? ` (${run.caveats})` : "");
+const RUN_KEYS = ["board", "dataset", "model", "scheme"];
 
 // Each list offers only what the lists before it leave, so no choice comes up empty.
-function chosenRuns(choose, { withAll = false, startsOnFirst = false } = {}) {
-  let left = runs;
-  for (const key of ["board", "dataset", "model", "scheme"]) {
-    const offered = left.map((run) => run[key]);
-    const otherwise = startsOnFirst ? offered[0] : undefined;
-    const value = choose(key, offered, { withAll: withAll && key !== "board", otherwise });
-    left = left.filter((run) => !value || run[key] === value);
+function narrowed(items, choose, keys, { withAll = false } = {}) {
+  let left = items;
+  for (const key of keys) {
+    const value = choose(key, left.map((each) => each[key]), { withAll: withAll && key !== "board" });
+    left = left.filter((each) => !value || each[key] === value);
   }
   return left;
 }
@@ -24,20 +23,8 @@ function tableBlock(table, atATime) {
   return explain(element("div.table", box, more, ...notes, tableButtons(table)));
 }
 
-section("pairs", (choose) => {
-  const chosen = new Set(chosenRuns(choose, { withAll: true }));
-  const others = ([a, b]) => [[a, b], [b, a]].filter(([own]) => chosen.has(runs[own])).map(([, at]) => runs[at].model);
-  const against = choose("against", pairs.flatMap(others).sort(), { withAll: true });
-  const rows = pairs
-    .filter((pair) => others(pair).some((model) => !against || model === against))
-    .map(([a, b, ...result]) => [runs[a].dataset, runName(runs[a]), runName(runs[b]), ...result]);
-  if (!rows.length) return [element("p", "There is no pair to test here. That takes two runs with samples.")];
-  const headers = ["dataset", "higher", "lower", "difference [95%]", "paired test"];
-  return [tableBlock({ title: "Paired tests", headers, rows, notes: [] }, 15)];
-});
-
 section("run", (choose) => {
-  const [run] = chosenRuns(choose);
+  const [run] = narrowed(runs, choose, RUN_KEYS);
   const whose = `${run.name} on ${run.dataset}`;
   return [
     element("p", element("b", whose)),

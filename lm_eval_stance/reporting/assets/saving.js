@@ -2,10 +2,12 @@
 
 const PIXELS_AN_INCH = 300;
 
-function download(title, ending, blob) {
+// The name ends in a hash of the content, as two titles may differ only in what a name cannot hold.
+async function download(title, ending, blob) {
   const name = title.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-").replace(/^-|-$/g, "");
+  const hash = new Uint8Array(await blob.arrayBuffer()).reduce((sum, byte) => Math.imul(sum ^ byte, 16777619) >>> 0, 1);
   const href = URL.createObjectURL(blob);
-  Object.assign(element("a"), { href, download: `${name.slice(0, 150)}.${ending}` }).click();
+  Object.assign(element("a"), { href, download: `${name.slice(0, 70)}-${hash.toString(36)}.${ending}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
@@ -58,7 +60,7 @@ for (const block of all(".table")) {
   const { title, written } = block.dataset;
   const rows = all("tbody tr", block).map((row) => texts("td", row));
   scrollable(markCells(block).querySelector(".scroll"), title);
-  block.append(tableButtons({ title, headers: texts("th"), rows, written: JSON.parse(written) }));
+  block.append(tableButtons({ title, headers: texts("th"), rows, notes: texts(".note"), written: JSON.parse(written) }));
 }
 
 for (const figure of all("figure")) {

@@ -27,14 +27,15 @@ const redraws = [];
 function section(id, draw) {
   const form = document.querySelector(`#${id} form`);
   const output = document.querySelector(`#${id} .output`);
-  const chosen = () => Object.fromEntries([...form.elements].map((each) => [`${id}.${each.name}`, each.value]));
+  const fields = all("[name]", form);
+  const chosen = () => Object.fromEntries(fields.map((each) => [`${id}.${each.name}`, each.value]));
   let latest = 0;
 
   async function update(byReader) {
     const turn = ++latest;
     const { values } = readState();
     const absent = [];
-    function choose(name, offered, { withAll = false, otherwise = withAll ? "" : offered[0] } = {}) {
+    function choose(name, offered, { withAll = false, otherwise = offered[0] } = {}) {
       const select = form.elements[name];
       const wanted = values.get(`${id}.${name}`);
       const options = [...new Set(offered)].map((value) => new Option(value, value));
@@ -57,12 +58,23 @@ function section(id, draw) {
     output.ariaBusy = "false";
   }
 
-  for (const field of form.elements) {
+  function changed() {
+    writeState(id, chosen());
+    update(true);
+  }
+
+  for (const field of fields) {
     field[field.type === "search" ? "oninput" : "onchange"] = () => {
-      writeState(id, chosen());
-      update(true);
+      // "All" of one thing must not stay narrowed by a list within it, which the reader may not have set.
+      if (field.value === "") for (const inner of field.dataset.clears?.split(" ") ?? []) form.elements[inner].value = "";
+      changed();
     };
   }
+  form.onreset = (event) => {
+    event.preventDefault();
+    for (const field of fields) if (field.name !== "board") field.value = "";
+    changed();
+  };
   form.onsubmit = (event) => event.preventDefault();
   redraws.push(() => update(false));
 }

@@ -1,4 +1,4 @@
-// Makes a term's first use in each block a button that shows its meaning, from the glossary.
+// Makes a term's first use in each block a link that shows its meaning, from the glossary.
 
 const meaning = document.getElementById("meaning");
 const entries = new Map(
@@ -9,12 +9,16 @@ const spellings = [...entries.keys()]
   .map((each) => each.replace(/[[\]]/g, "\\$&"));
 // Not within a longer name, such as a model's. Only _ll is the ending of one.
 const TERM = new RegExp(`(?:(?<![\\w/.-])|(?=_ll))(?:${spellings.join("|")})(?=_ll\\b|(?![\\w/-]))`, "gi");
-const UNEXPLAINED = "code, h3, .saving, button";
+const UNEXPLAINED = "code, h3, .saving, a";
 
-function termButton(text, term) {
-  const shown = () => meaning.replaceChildren(element("b", `${term.textContent}: `), term.nextSibling.textContent);
-  const settings = { className: "term", popoverTargetElement: meaning, popoverTargetAction: "show" };
-  return Object.assign(button(text, shown), settings);
+// Not a button, which a browser leaves blank in a header that it prints again on each page.
+function termLink(text, term) {
+  function onclick(event) {
+    event.preventDefault();
+    meaning.replaceChildren(element("b", `${term.textContent}: `), term.nextSibling.textContent);
+    meaning.showPopover();
+  }
+  return Object.assign(element("a.term", text), { href: "#terms", onclick });
 }
 
 function explain(block) {
@@ -29,10 +33,8 @@ function explain(block) {
       const term = entries.get(text.toLowerCase());
       if (explained.has(term)) continue;
       explained.add(term);
-      // A line may break after a button, so the punctuation that follows is tied to it.
-      const [tail] = /^(?:[=<][\d.]+)?[),.;:]*/.exec(node.data.slice(index + text.length));
-      parts.push(node.data.slice(from, index), element("span.tied", termButton(text, term), tail));
-      from = index + text.length + tail.length;
+      parts.push(node.data.slice(from, index), termLink(text, term));
+      from = index + text.length;
     }
     if (parts.length) node.replaceWith(...parts, node.data.slice(from));
   }

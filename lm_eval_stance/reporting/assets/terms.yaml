@@ -8,7 +8,7 @@ ahead | behind: >-
 baseline | baselines: >-
   A simple method that needs no language model, and that a useful model should beat. There are three: majority,
   target and tfidf.
-board: Runs with the same rows, task version and wording. Only runs on one board can be compared.
+board: Runs with the same rows, task version, wording and track. Only runs on one board are ranked together.
 calibrated | calibration: >-
   Each stance's probability is divided by its mean over the rows, which takes out a model's liking for one word.
 classifier: A model that was trained to give a stance directly, with no prompt.
@@ -37,8 +37,8 @@ majority: A baseline that always gives the commonest stance.
 NLI model | nli: >-
   A natural language inference model. It is asked whether the post implies sentences such as "This text opposes X".
 p: >-
-  How often chance alone would give a gap this large between two equally good runs, corrected for the number of
-  tests on the board. Under 0.05 counts as real.
+  How often chance alone would give a gap this large between two equally good runs, corrected for the other
+  tests of the same question. Under 0.05 counts as real.
 paired test | paired tests: Compares two runs row by row, which is sharper than seeing whether their intervals overlap.
 Pearson's r: A correlation from -1 to 1, where 0 means that length says nothing about being right.
 probe: Asks about the same rows again, changed in one way, to see what the model's answer depends on.
@@ -62,6 +62,10 @@ unclear: The paired test and the gap's interval disagree, so the gap may be chan
 valid | valid_rate | unreadable: >-
   A valid answer is one from which a stance can be read with no second question. A row that has no stance after that
   either is unreadable, and counts as wrong.
-zero-shot | in domain: A model is in domain if it was trained on the dataset's other rows, and otherwise zero-shot.
+track | zero-shot | in domain: >-
+  A run's track is in domain if its model was trained on the dataset's other rows, and otherwise zero-shot.
+  The two are ranked apart.
+not recomputed: The run came without its answers, so its score is only what its file states.
+starter | starters: A model whose answers on the quick suite ship with this package, to compare yours with. It has no rank.
 asked again: The reply gave no plain verdict, so the model was asked once more, for the word alone.
 wording: The sentences of the prompts. Other sentences give other scores.

@@ -15,7 +15,7 @@ from lm_eval_stance.reporting.charts.chart import (
     titled,
     wrapped,
 )
-from lm_eval_stance.reporting.results.runs import BASELINE, Entry
+from lm_eval_stance.reporting.results.runs import Entry
 
 _ALL_UP_TO, _MOST_MODELS = 15, 25
 
@@ -28,7 +28,7 @@ def ranking_chart(report: Report, board: Board) -> Chart:
         for line in board.ranked:
             best.setdefault(line.first.entry, line)
         chosen = list(best.values())[:_MOST_MODELS]
-        lines = [line for line in lines if line in chosen or line.first.kind == BASELINE]
+        lines = [line for line in lines if line in chosen or line.is_yardstick]
         which = f"the first {_MOST_MODELS} models" if len(best) > len(chosen) else "each model"
         title += f": the best scheme of {which}"
     return Chart(title, partial(_draw, report, board, lines, title))
@@ -37,14 +37,14 @@ def ranking_chart(report: Report, board: Board) -> Chart:
 def _draw(report: Report, board: Board, lines: list[Line], title: str, width: float) -> Figure:
     # A phone has no room beside the marks, so there each name goes above its own.
     is_narrow = width <= NARROW
-    names = [wrapped(line.first.name, width - 0.3 if is_narrow else 3.4) for line in lines]
+    names = [wrapped(line.name, width - 0.3 if is_narrow else 3.4) for line in lines]
     steps = [0.2 + 0.15 * len(name.splitlines()) if is_narrow else 0.34 for name in names]
     figure = Figure((width, sum(steps) + (1.9 if is_narrow else 1.3)), layout="constrained")
     axes, places, has_behind = figure.subplots(), [], False
     for at, (line, name) in enumerate(zip(lines, names, strict=True)):
         places.append(place := sum(steps[: at + 1]) - (0.1 if is_narrow else 0.17))
         found, mark = report.resampler.estimate(line.over(board.averaged)), mark_of(line.first.kind)
-        test = report.comparisons[board].against_first(line)
+        test = report.against_first.get(line)
         if test and test.outcome == "behind":
             mark["markerfacecolor"], has_behind = "white", True
         if found.low is not None and found.high is not None:

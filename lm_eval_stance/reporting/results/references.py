@@ -17,7 +17,7 @@ from lm_eval_stance.reporting.results.runs import BASELINE, Answers, Entry, Rows
 FROM_SAMPLES = "cross-validated on the scored rows alone"
 
 
-def reference_lines(board: Board) -> list[Line]:
+def baseline_lines(board: Board) -> list[Line]:
     """The baselines to show beside a board, less any that it ranks as a run."""
     ranked = {line.first.entry.model for line in board.ranked if line.first.kind == BASELINE}
     lines = {name: Line() for name in LEARNERS if name not in ranked}
@@ -55,7 +55,7 @@ def _as_run(name: str, found: Reference, rows: Rows | None, beside: Run) -> Run:
         version=beside.version,
         data_hash=beside.data_hash,
         wording_hash=beside.wording_hash,
-        fitted_on=found.fitted_on,
+        reference=found.fitted_on,
         label=name,
         answers=Answers(rows, labels, no_words, no_words, errors=b"") if rows else None,
     )

@@ -70,9 +70,10 @@ class Rows:
         posts = [numbers.setdefault(post_key(row.text), len(numbers)) for row in self.rows]
         return np.array(posts, np.int32)
 
-    def matches(self, other: "Rows") -> bool:
-        """Whether they have the same ids and gold stances."""
-        return [(r.id, r.label) for r in self.rows] == [(r.id, r.label) for r in other.rows]
+    @cached_property
+    def key(self) -> int:
+        """Equal for rows that have the same ids and gold stances."""
+        return hash(tuple((row.id, row.label) for row in self.rows))
 
     @cached_property
     def targets(self) -> tuple[list[str], Integers]:
@@ -169,7 +170,7 @@ class Run:
     submitted: dict[str, list[Any]] | None = field(
         default=None, repr=False
     )  # its rows in a submission
-    fitted_on: str = ""  # for a reference, which the report ran itself
+    reference: str = ""  # where it is from, if the report itself set it beside the others
     label: str = ""  # of its entry
     answers: Answers | None = field(default=None, repr=False)
 
@@ -177,6 +178,11 @@ class Run:
     def variant(self) -> str:
         shots = f" ({self.unusual_shots})" if self.unusual_shots else ""
         return self.scheme + MODES[self.mode] + shots
+
+    @property
+    def conditions(self) -> tuple[object, ...]:
+        """What two runs on a dataset must share to stand on one board."""
+        return self.data_hash, self.rows, self.version, self.wording_hash, self.scorer
 
     @property
     def parts(self) -> list["Run"]:

@@ -15,6 +15,7 @@ from lm_eval_stance.reporting.results.runs import PLACES, Answers, Rows, Run
 
 _MOST_ERRORS = 2000
 _MOST_CHARACTERS = 6000
+_SHOWN = ("status", "probabilities", "steps", "asked_again")
 
 
 # Typed, so that the decoder skips the prompts, which are most of a file.
@@ -85,7 +86,7 @@ class _Errors:
         record = msgspec.json.decode(sample.filtered_resps[0])
         error = msgspec.to_builtins(sample.doc)
         error |= {name: readable(error[name]) for name in ("text", "target", "context")}
-        error |= {name: record.get(name) for name in ("status", "probabilities", "steps")}
+        error |= {name: record.get(name) for name in _SHOWN}
         line = msgspec.json.encode(_clipped(error | {"answer": record["label"]})) + b"\n"
         before = self._packer.copy()
         packed = self._packer.compress(line) + self._packer.flush(zlib.Z_SYNC_FLUSH)

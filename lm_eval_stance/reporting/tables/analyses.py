@@ -9,7 +9,7 @@ from lm_eval_stance.core.metrics import Scorer
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.reporting.boards import Board
 from lm_eval_stance.reporting.build import Report
-from lm_eval_stance.reporting.comparisons import adapters_and_bases
+from lm_eval_stance.reporting.comparisons import corrected
 from lm_eval_stance.reporting.results.runs import NO_ANSWER, Answers, Run
 from lm_eval_stance.reporting.results.samples import readable
 from lm_eval_stance.reporting.tables.text import MISSING, TextTable, interval, verdict
@@ -31,17 +31,30 @@ def mean_words(run: Run) -> float | None:
 
 
 def adapter_table(report: Report, board: Board) -> TextTable:
+    bases: dict[tuple[str, Run], Run | None] = {}
+    for column, runs in board.columns.items():
+        by_entry = {(run.entry, run.variant): run for run in runs}
+        for run in (each for each in runs if each.entry.adapter):
+            bases[column, run] = by_entry.get((run.entry.base, run.variant))
+    tests = corrected(
+        {run: report.resampler.compare([run], [base]) for (_, run), base in bases.items() if base},
+        question=lambda run: run.entry,
+    )
     rows = []
-    for column, run, base in adapters_and_bases(board):
+    for (column, run), base in bases.items():
         cells = [MISSING, interval(report.resampler.estimate([run])), "", ""]
         if base:
-            test = report.comparisons[board].of([run], [base])
+            test = tests.get(run)
             change = f"{run.scores['macro_f1'] - base.scores['macro_f1']:+.3f}"
             cells[0] = interval(report.resampler.estimate([base]))
             cells[2:] = interval(test.difference, "+.3f") if test else change, verdict(test)
         rows.append([run.label, column, run.variant, *cells, "; ".join(run.caveats)])
     headers = ["adapter", "dataset", "scheme", "base", "with adapter", "change", "test", "notes"]
-    return TextTable("Adapters beside their base models", headers, rows).without_empty_columns()
+    notes = [
+        "p asks whether an adapter changes its model, and is corrected for that adapter's lines."
+    ]
+    title = "Adapters beside their base models"
+    return TextTable(title, headers, rows, notes if tests else []).without_empty_columns()
 
 
 def scheme_table(report: Report, board: Board) -> TextTable:

@@ -30,15 +30,19 @@ def leaderboard(report: Report, board: Board) -> TextTable:
         notes.append(NOT_RANKED)
     if any("†" in row[3] for row in rows):
         notes.append(NO_SAMPLES)
-    if (tests := len(report.comparisons[board])) > 1:
-        notes.append(f"p is corrected for this board's {tests:,} tests, by Holm's method.")
+    if any(line in report.against_first for line in board.contenders):
+        notes.append(
+            "p asks whether the first is ahead of the other models, and is corrected for their "
+            "number by Holm's method. The baselines are a question apart"
+            + (", as are the starters." if any(e.is_starter for e in board.references) else ".")
+        )
     if board is report.boards[0]:
         notes.append(
             "A model counts as zero-shot unless its record or its user says that it trained on the "
             "dataset. Public datasets may be in any model's pre-training."
         )
-    if board.references:
-        fitted = {c: run.fitted_on for c, run in board.references[0].runs.items()}
+    for line in [each for each in board.references if not each.is_starter][:1]:
+        fitted = {column: run.reference for column, run in line.runs.items()}
         sources = (f"{c}, {fitted.get(c, 'none (no samples)')}" for c in board.columns)
         notes.append(f"References: {'; '.join(sources)}.")
     headers = ["rank", "model", "scheme", "macro-F1 [95%]", "against first", "valid", "notes"]
@@ -53,7 +57,7 @@ def dataset_table(board: Board) -> TextTable:
             starred(f"{run.scores['macro_f1']:.3f}", [run]) if run else MISSING
             for run in map(line.runs.get, board.columns)
         ]
-        rows.append([line.first.label, line.first.variant, *cells])
+        rows.append([line.first.label + " (starter)" * line.is_starter, line.first.variant, *cells])
     notes = [NOT_RANKED] if any(run.caveats for run in board.runs) else []
     return TextTable("Macro-F1 by dataset", ["model", "scheme", *board.columns], rows, notes)
 
@@ -74,14 +78,14 @@ def _row(report: Report, board: Board, line: Line, rank: str) -> list[str]:
     if runs and PART_OF_THE_SUITE not in runs[0].caveats:
         mean = starred(interval(report.resampler.estimate(runs)), runs)
     if board.ranked and line is not board.ranked[0] and (rank or (runs and line.is_reference)):
-        against = verdict(report.comparisons[board].against_first(line))
+        against = verdict(report.against_first.get(line))
     valid = f"{fmean(run.scores['valid_rate'] for run in runs or line.runs.values()):.3f}"
     return [rank, line.first.label, line.first.variant, mean, against, valid, _notes(line)]
 
 
 def _notes(line: Line) -> str:
     if line.is_reference:
-        return "reference"
+        return "starter" if line.is_starter else "reference"
     runs = line.runs.values()
     notes = [note for run in runs for note in (*run.caveats, *doubts(run), *run.remarks)]
     if not all(run.answers for run in runs):

@@ -61,7 +61,8 @@ def wording_table(report: Report) -> TextTable:
         for pair in combinations(sorted(runs.values(), key=lambda run: -run.scores["macro_f1"]), 2)
     ]
     tests = corrected(
-        {pair: test for pair in pairs if (test := report.resampler.compare(pair[:1], pair[1:]))}
+        {pair: report.resampler.compare(pair[:1], pair[1:]) for pair in pairs},
+        question=lambda pair: pair[0].entry,
     )
     lines = []
     for pair in pairs:
@@ -70,5 +71,5 @@ def wording_table(report: Report) -> TextTable:
         gap = interval(test.difference, "+.3f") if test else ""
         lines.append([pair[0].label, pair[0].dataset, pair[0].variant, *sides, gap, verdict(test)])
     headers = ["model", "dataset", "scheme", "higher", "lower", "difference [95%]", "test"]
-    note = "Macro-F1 on the same rows. p is corrected for this table's tests, by Holm's method."
+    note = "p asks whether the wording moves a model, and is corrected for that model's lines."
     return TextTable("One scheme in two wordings", headers, lines, [note])

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from lm_eval_stance.core.escaping import escape_markdown
+from lm_eval_stance.core.escaping import escape_markdown, markdown_table
 from lm_eval_stance.reporting.resampling import Comparison, ScoreInterval
 from lm_eval_stance.reporting.results.runs import Run
-from lm_eval_stance.tables import text_tables
+from lm_eval_stance.tables import latex
 
 MISSING = "missing"
 NOT_RANKED = "* Not ranked, for the reason in the leaderboard's notes."
@@ -22,14 +22,19 @@ class TextTable:
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
 
-    def written(self, title: str | None = None) -> dict[str, str]:
-        """The table with its notes, as Markdown and as LaTeX."""
-        markdown = [
-            text_tables.markdown(self.headers, self.rows),
-            *map(escape_markdown, self.notes),
-        ]
-        latex = text_tables.latex_float(title or self.title, self.headers, self.rows, self.notes)
-        return {"Markdown": "\n\n".join(markdown) + "\n", "LaTeX": latex + "\n"}
+    def markdown(self) -> str:
+        grid = markdown_table([self.headers, *self.rows])
+        return "\n\n".join([grid, *map(escape_markdown, self.notes)])
+
+    def latex_floats(self, title: str) -> list[str]:
+        return latex.floats(title, [self.headers, *self.rows], self.notes)
+
+    def written(self, title: str) -> dict[str, str]:
+        """The files that the page offers, by their format's name."""
+        return {
+            "Markdown": self.markdown() + "\n",
+            "LaTeX": latex.in_turn(self.latex_floats(title)),
+        }
 
     def without_empty_columns(self) -> "TextTable":
         kept = [at for at in range(len(self.headers)) if any(row[at] for row in self.rows)]

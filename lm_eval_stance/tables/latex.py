@@ -1,0 +1,136 @@
+"""Tables as LaTeX, which compile with booktabs alone and stay readable at any size."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from tabulate import LATEX_ESCAPE_RULES
+
+from lm_eval_stance.core.escaping import printable
+
+Grid = Sequence[Sequence[str]]  # the header, and then the rows
+
+# In characters: an article's line, the gap between columns, and a column of a two-column page.
+_LINE, _GAP, _ALWAYS_FITS = 72, 3, 45
+_WRAPPED_COLUMN, _LONGEST_WORD = 20, 10
+_LINES_A_PAGE = 40
+_MOST_WAITING = 30  # LaTeX stops if too many floats wait for a page
+_ESCAPES = LATEX_ESCAPE_RULES | {"|": r"\textbar{}", '"': "''"}
+# What pdfLaTeX can print with no package: these, and Latin letters with one of these accents.
+_SIGNS = "ßæÆøØœŒłŁ¡¿\u2013—\u2018\u2019“”…†±\u00d7°€£§"
+_ACCENTED = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+_UNSEEN = re.compile("[\u200b-\u200d\ufe0e\ufe0f]")
+
+
+def tabulars(grid: Grid) -> str:
+    """A table for a float of the user's own. One too wide for a page comes in parts."""
+    return "\n\n".join(_tabular(part) for part in _narrow_parts(grid))
+
+
+def floats(caption: str, grid: Grid, notes: Sequence[str]) -> list[str]:
+    """A table as floats that each fit a page, with its notes under each."""
+    below = [rf"\par{{}}{_text(note)}" for note in notes]
+    room = max(_LINES_A_PAGE - sum(_lines(note, _LINE) for note in notes), _LINES_A_PAGE // 2)
+    parts = [page for part in _narrow_parts(grid) for page in _short_parts(part, room)]
+    found = []
+    for number, part in enumerate(parts, 1):
+        title = _text(caption) + (f" ({number} of {len(parts)})" if parts[1:] else "")
+        start = [r"\begin{table}", r"\centering\small", rf"\caption{{{title}}}"]
+        found.append("\n".join([*start, _tabular(part), *below, r"\end{table}"]))
+    return found
+
+
+def in_turn(all_floats: Sequence[str]) -> str:
+    """Floats one after another, as a file."""
+    starts = range(0, len(all_floats), _MOST_WAITING)
+    batches = ("\n\n".join(all_floats[at : at + _MOST_WAITING]) for at in starts)
+    return "\n\\clearpage\n".join(batches) + "\n"
+
+
+def _narrow_parts(grid: Grid) -> list[Grid]:
+    """The columns in groups that fit a line. Each opens with those that tell the rows apart."""
+    widths = [least + _GAP for least in _least_widths(grid)]
+    keys = next((n for n in (1, 2) if len({tuple(row[:n]) for row in grid}) == len(grid)), 3)
+    groups = [list(range(min(keys + 1, len(widths))))]
+    for column in range(keys + 1, len(widths)):
+        if sum(widths[at] for at in (*groups[-1], column)) > _LINE:
+            groups.append(list(range(keys)))
+        groups[-1].append(column)
+    return [[[row[at] for at in group] for row in grid] for group in groups]
+
+
+def _short_parts(grid: Grid, room: int) -> Iterator[Grid]:
+    widths, part, used = _widths(grid), [grid[0]], 0
+    for row in grid[1:]:
+        height = max(map(_lines, row, widths))
+        if used and used + height > room:
+            yield part
+            part, used = [grid[0]], 0
+        part.append(row)
+        used += height
+    yield part
+
+
+def _lines(text: str, width: float) -> int:
+    return 1 if len(text) <= width else math.ceil(1.2 * len(text) / width)
+
+
+def _least_widths(grid: Grid) -> list[int]:
+    """Each column's width if its header and its long cells wrap."""
+    return [
+        max(
+            min(max(map(len, ["-", *header.split()])), _LONGEST_WORD),
+            min(max(map(len, ["", *cells])), _WRAPPED_COLUMN),
+        )
+        for header, *cells in zip(*grid, strict=True)
+    ]
+
+
+def _widths(grid: Grid) -> list[float]:
+    """Each column's least width, and its part of what the line has to spare."""
+    least = _least_widths(grid)
+    wanted = [
+        max(max(map(len, column)) - own, 0)
+        for column, own in zip(zip(*grid, strict=True), least, strict=True)
+    ]
+    spare = max(_LINE - sum(least) - _GAP * len(least), 0)
+    share = min(spare / max(sum(wanted), 1), 1)
+    return [own + share * more for own, more in zip(least, wanted, strict=True)]
+
+
+def _tabular(grid: Grid) -> str:
+    widths = [width + _GAP for width in _widths(grid)]
+    columns, start, end = "l" * len(widths), "", r"\\"
+    if sum(widths) > _ALWAYS_FITS:
+        columns = "".join(
+            rf"p{{\dimexpr{0.99 * width / sum(widths):.3f}\linewidth-2\tabcolsep\relax}}"
+            for width in widths
+        )
+        start, end = r"\raggedright ", r"\tabularnewline"
+    head, *body = (
+        " & ".join(start + _text(cell, breaks=bool(start)) for cell in row) + f" {end}"
+        for row in grid
+    )
+    lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
+    # After a row's end or a rule, LaTeX would take these for its options.
+    return re.sub(r"(?m)^(?= *[\[*(])", "{}", "\n".join([*lines, r"\bottomrule", r"\end{tabular}"]))
+
+
+def _text(text: str, *, breaks: bool = False) -> str:
+    """The text as LaTeX. With `breaks`, a long name may be broken across lines."""
+    text = unicodedata.normalize("NFC", _UNSEEN.sub("", printable(text)))
+    long_word = rf"[^\s/_-]{{0,{_LONGEST_WORD}}}[/_-](?=[^\s\d])|\S{{{_WRAPPED_COLUMN - 4}}}(?=\S)"
+    pieces = re.sub(long_word, "\\g<0>\0", text).split("\0") if breaks else [text]
+    return r"\allowbreak{}".join("".join(map(_letter, piece)) for piece in pieces)
+
+
+def _letter(letter: str) -> str:
+    """A symbol goes by its name. Other scripts stay for XeLaTeX and LuaLaTeX, or else are codes."""
+    is_accented = letter < "\u0180" and _ACCENTED.fullmatch(unicodedata.normalize("NFD", letter))
+    if letter.isascii() or letter in _SIGNS or is_accented:
+        return str(_ESCAPES.get(letter, letter))
+    code = f"U+{ord(letter):04X}"
+    if unicodedata.category(letter)[0] in "SC":
+        return rf"\allowbreak[{unicodedata.name(letter, '').lower() or code}]"
+    return rf"\ifdefined\Umathcode{{}}{letter}\else\allowbreak[{code}]\fi{{}}"
