@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test tasks benchmark check-device
+.PHONY: setup demo test tasks docs benchmark check-device
 
 setup: $(INSTALLED)
 
@@ -27,6 +27,9 @@ check-device: $(INSTALLED)
 
 tasks: $(INSTALLED)
 	$(BIN)/python tasks/generate.py
+
+docs: $(INSTALLED)
+	$(BIN)/python docs/write_reference.py
 
 benchmark: $(INSTALLED)
 	$(BIN)/pip install --quiet --no-binary llama-cpp-python llama-cpp-python  # built for this CPU

@@ -22,7 +22,7 @@ def write_gguf(model: Any, tokenizer: Any, path: Path, *, half: bool = True) -> 
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config.num_hidden_layers)
     for name, weight in model.named_parameters():
-        values = weight.detach().float()
+        values = weight.detach().float().cpu()
         if name.endswith(("q_proj.weight", "k_proj.weight")):
             # llama.cpp rotates neighbouring values, where transformers rotates the two halves.
             halves = values.view(-1, 2, config.head_dim // 2, config.hidden_size)

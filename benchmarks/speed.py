@@ -1,6 +1,6 @@
 """Times our `hf` backend beside stock HFLM and llama.cpp, on the same requests.
 
-python benchmarks/speed.py [--rows N] [--device cuda] [TASK ...]
+python benchmarks/speed.py [--rows N] [--device cuda] [--no-stock] [TASK ...]
 """
 
 import argparse
@@ -11,13 +11,10 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import lm_eval
 import torch
-from gguf_file import write_gguf
 from lm_eval.models.huggingface import HFLM
 from lm_eval.tasks import TaskManager
 from reference import Call, OneRowLoop
@@ -31,11 +28,12 @@ SMOL, FLAN = "HuggingFaceTB/SmolLM2-135M-Instruct", "google/flan-t5-base"
 WORK = {  # task: (model, rows)
     "semeval_fsp": (SMOL, 48),
     "semeval_fsp_ll": (SMOL, 48),
-    "semeval_cot": (SMOL, 32),
-    "semeval_coda": (SMOL, 16),
+    "semeval_cot": (SMOL, 256),
+    "semeval_coda": (SMOL, 64),
     "semeval_context_analyze_ll": (FLAN, 48),
     "semeval_context_analyze": (FLAN, 48),
 }
+PEER_SLOTS = {"semeval_fsp": 1, "semeval_cot": 32, "semeval_coda": 32}  # its best
 
 
 class RecordingLM(StanceHFLM):
@@ -58,36 +56,6 @@ class RecordingLM(StanceHFLM):
         self.results += results
         self.seconds += seconds
         return list(results)
-
-
-class LlamaCpp:
-    """One sequence at a time, keeping what it shares with the last one, as that library does."""
-
-    def __init__(self, model: Any, tokenizer: Any, device: str) -> None:
-        from llama_cpp import Llama
-
-        threads = torch.get_num_threads()
-        with TemporaryDirectory() as folder:
-            self._llama = Llama(
-                str(write_gguf(model.cpu(), tokenizer, Path(folder, "model.gguf"))),
-                n_ctx=2048,
-                n_threads=threads,
-                n_threads_batch=threads,
-                n_gpu_layers=0 if device == "cpu" else -1,
-                flash_attn=True,
-                use_mmap=False,
-                verbose=False,
-            )
-        model.to(device)
-
-    def generate_until(self, requests: list[Any]) -> list[str]:
-        replies = (
-            self._llama(
-                prompt, max_tokens=asked["max_gen_toks"], stop=asked["until"], temperature=0
-            )
-            for prompt, asked in (request.args for request in requests)
-        )
-        return [reply["choices"][0]["text"] for reply in replies]
 
 
 def matmul_limit(device: str) -> float:
@@ -119,7 +87,9 @@ def disagreements(results: Sequence[Any], expected: Sequence[Any]) -> int:
     )
 
 
-def measure(task: str, name: str, rows: int, device: str, limit: float) -> tuple[list[str], int]:
+def measure(
+    task: str, name: str, rows: int, device: str, limit: float, *, with_stock: bool
+) -> tuple[list[str], int]:
     """A line of the table, and how many results of transformers differ from ours."""
     ours = RecordingLM(name, device=device, dtype="float32", batch_size="auto")
     once = {"stance_protocol": "paper", "stance_reasoning_tokens": 256}  # so no step is redone
@@ -137,10 +107,12 @@ def measure(task: str, name: str, rows: int, device: str, limit: float) -> tuple
             loop.note(request.args[0], output)
     else:
         engines["loop"] = loop
-    for size in (rows,) if reasons else (4, 16, rows):
+    for size in () if not with_stock else (32,) if reasons else (4, 16, rows):
         engines[f"batch {size}"] = HFLM(model, tokenizer=tokenizer, batch_size=size)
-    if name == SMOL and not task.endswith("_ll"):
-        engines["peer"] = LlamaCpp(model, tokenizer, device)
+    if task in PEER_SLOTS:
+        from llama_peer import LlamaCpp  # which only `make benchmark` installs
+
+        engines["peer"] = LlamaCpp(model, tokenizer, PEER_SLOTS[task])
     seconds, differing = {"ours": ours.seconds}, {}
     for label, engine in engines.items():
         seconds[label], results = timed(partial(replay, engine, ours.calls))
@@ -150,12 +122,15 @@ def measure(task: str, name: str, rows: int, device: str, limit: float) -> tuple
     def speed(label: str) -> str:
         return f"{rows / seconds[label]:.3g} ({loop.needed_flops() / seconds[label] / limit:.0%})"
 
-    stock = min((label for label in engines if label.startswith("batch")), key=seconds.__getitem__)
-    peer = ""
+    stocks = [label for label in engines if label.startswith("batch")]
+    stock, peer = min(stocks, key=seconds.__getitem__, default=""), ""
     if "peer" in engines:  # its 16-bit arithmetic settles some near ties the other way
         peer = f"{speed('peer')}; {differing.pop('peer')} of {len(ours.results)} texts differ"
-    line = [f"{name.partition('/')[2]}, `{task}`", str(rows), f"{speed(stock)}, {stock}", peer]
-    line += [speed("ours"), f"{seconds[stock] / seconds['ours']:.1f}x"]
+    line = [f"{name.partition('/')[2]}, `{task}`", str(rows), stock and f"{speed(stock)}, {stock}"]
+    line += [peer, speed("ours")]
+    line += [
+        f"{seconds[e] / seconds['ours']:.1f}x" if e in seconds else "" for e in (stock, "peer")
+    ]
     return line, sum(differing.values())
 
 
@@ -164,6 +139,7 @@ def main() -> int:
     parser.add_argument("tasks", nargs="*", metavar="TASK", help=", ".join(WORK))
     parser.add_argument("--rows", type=int)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--no-stock", dest="stock", action="store_false", help="it is the slowest")
     arguments = parser.parse_args()
     if unknown := set(arguments.tasks) - WORK.keys():
         parser.error(f"unknown task {unknown.pop()}")
@@ -171,12 +147,14 @@ def main() -> int:
 
     limit = matmul_limit(arguments.device)
     measured = [
-        measure(task, name, arguments.rows or rows, arguments.device, limit)
+        measure(
+            task, name, arguments.rows or rows, arguments.device, limit, with_stock=arguments.stock
+        )
         for task, (name, rows) in WORK.items()
         if task in (arguments.tasks or WORK)
     ]
     print(f"Rows a second (share of the matrix-multiply limit, {limit / 1e9:.0f} GFLOP/s)\n")
-    headers = ["work", "rows", "stock, at its best", "llama.cpp", "ours", "ours / stock"]
+    headers = ["work", "rows", "stock, at its best", "llama.cpp", "ours", "/ stock", "/ llama.cpp"]
     print(tabulate([line for line, _ in measured], headers, tablefmt="github"))
     differing = sum(count for _, count in measured)
     print(f"\nResults that differ between ours, stock and the loop: {differing}")

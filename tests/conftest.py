@@ -49,6 +49,8 @@ def data_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("STANCE_DATA_DIR", str(tmp_path / "data"))
     cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr("lm_eval_stance.labelling.output.user_cache_path", lambda name: cache)
+    shared = tmp_path_factory.getbasetemp()  # as baselines take long to fit
+    monkeypatch.setattr("lm_eval_stance.evaluation.references.user_cache_path", lambda _: shared)
     return tmp_path / "data"
 
 

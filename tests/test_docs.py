@@ -17,6 +17,7 @@ from lm_eval.__main__ import cli_evaluate
 from lm_eval.tasks import TaskManager
 
 import lm_eval_stance
+from docs.write_reference import written
 from lm_eval_stance.cli.main import build_parser
 from lm_eval_stance.example.study import write_example
 from lm_eval_stance.harness.plugin import TASKS_FOLDER
@@ -25,21 +26,11 @@ from tests import tiny_models
 from tests.support import changed
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]}
 # All the others must run on what ships with the package.
-NEED_REAL_DATA = {
-    "README.md",
-    "choosing.md",
-    "datasets.md",
-    "finetuning.md",
-    "results.md",
-    "sweeps.md",
-    "tasks.md",
-}
+NEED_REAL_DATA = {"README.md", "figures.md", "tasks.md", "training.md", "tutorial-benchmark.md"}
 # These install or measure, need GPUs, or need files that are not ours to ship.
-ONLY_CHECKED = ("pip ", "make ", "python benchmarks/", "accelerate ", "stance score prompt_3")
-ONLY_CHECKED += ("stance sweep paper", "STANCE_DATA_DIR=", "STANCE_PLUGIN=0 ")
-ONLY_CHECKED += ("lm_eval --include_path FOLDER",)
+ONLY_CHECKED = ("pip ", "make ", "python benchmarks/", "accelerate ", "STANCE_PLUGIN=0 ")
 PROGRAMS = ("stance ", "lm_eval ", "cd ", *ONLY_CHECKED)
 
 
@@ -47,15 +38,13 @@ PROGRAMS = ("stance ", "lm_eval ", "cd ", *ONLY_CHECKED)
 def given(tmp_path_factory, tiny_llama):
     """The models and files that the pages take a reader to have."""
     folder = tmp_path_factory.mktemp("given")
-    t5 = tiny_models.save("t5", folder / "google/flan-t5-base")
+    tiny_models.save("t5", folder / "google/flan-t5-base")
     nli = tiny_models.save_classifier(folder / defaults.DEFAULT_MODEL, tiny_models.NLI_2)
     tiny_models.save_classifier(folder / defaults.MULTILINGUAL_MODEL, tiny_models.NLI_3)
-    tiny_models.save_classifier(folder / "my-classifier", [f"LABEL_{n}" for n in range(3)])
     wide_enough = {"hidden_size": 64, "intermediate_size": 64, "head_dim": 16}  # for 4 bits
     for part in (tiny_models.build("mistral", **wide_enough), tiny_models.tokenizer()):
         part.save_pretrained(folder / "mistralai/Mistral-7B-Instruct-v0.1")
     copies = {
-        "google/flan-t5-large": t5,
         "MoritzLaurer/deberta-v3-base-zeroshot-v2.0": nli,
         "HuggingFaceTB/SmolLM2-135M-Instruct": tiny_llama,
     }
@@ -66,13 +55,11 @@ def given(tmp_path_factory, tiny_llama):
     for name in ("gold.csv", "predictions.csv"):
         gold.to_csv(folder / name, index=False)
     posts = pd.DataFrame({"text": demo.text, "body": demo.text})[:45]
-    for name in ("posts.csv", "some_posts.csv", "all_posts.csv"):
+    for name in ("posts.csv", "some_posts.csv"):
         posts.to_csv(folder / name, index=False)
-    posts[["body"]].assign(stance=demo.label).to_csv(folder / "tax_posts.csv", index=False)
     dump = posts.to_json(orient="records", lines=True)
     (folder / "RC_2024-03.zst").write_bytes(pyzstd.compress(dump.encode()))
     (folder / "bluesky.jsonl").write_text('{"record": {"text": "Tax it now"}}\n')
-    (folder / "codebook.txt").write_text("Agree means that the author wants the tax.")
     return folder
 
 
@@ -81,11 +68,13 @@ def make_a_sheet(stance):
     stance("sample old.csv --rows 36 --output to_check.xlsx")
     sheet = pd.read_excel("to_check.xlsx").assign(stance=["agree", "disagree", "neutral"] * 12)
     sheet.to_excel("to_check.xlsx", index=False)
+    posts = pd.read_csv("posts.csv")
+    pd.concat([posts, posts.assign(text=posts.text + " Again.")]).to_csv("grown.csv", index=False)
+    posts.assign(id=posts.index, parent_id=posts.index // 2).to_csv("comments.csv", index=False)
 
 
 def follow_the_study(stance):
     Path("posts.csv").unlink()
-    Path("codebook.txt").unlink()
     write_example(Path())
     label = "label posts.csv --target 'the congestion charge' --model tfidf --train demo"
     stance(f"{label} --output labelled.csv")
@@ -99,18 +88,9 @@ def vary_the_study(stance):
         gpt_label=posts.stance, coder_label=posts.stance_row.map(said)
     )
     coded.to_csv("coded.csv", index=False)
-    posts = pd.read_csv("posts.csv")
-    pd.concat([posts, posts[:60].assign(text=posts.text + " Again.")]).to_csv(
-        "grown.csv", index=False
-    )
-    posts[:20].assign(parent_id=posts["id"] // 2).to_csv("comments.csv", index=False)
 
 
-PREPARATIONS = {
-    "label.md": make_a_sheet,
-    "estimates.md": follow_the_study,
-    "designs.md": vary_the_study,
-}
+PREPARATIONS = {"labelling.md": make_a_sheet, "estimates.md": vary_the_study}
 
 
 @pytest.fixture
@@ -150,10 +130,8 @@ def shortened(command, server):
         return changed(command, "--limit 2")
     if command.startswith("stance finetune"):
         return changed(command, "--max-rows 8 --precision fp32")
-    if "grown.csv" in command:
-        return f"{command} --model tfidf --train demo"
-    if "the congestion charge" in command and "--learn-from" in command:
-        return f"{command} --model tfidf"  # five trainings on 240 rows take long even when tiny
+    if "--learn-from" in command:
+        return f"{command} --model tfidf"  # five trainings take long even when tiny
     return command
 
 
@@ -177,7 +155,9 @@ def test_a_page_runs(name, request, stance, given, server, only_our_tasks, monke
         PREPARATIONS[name](stance)
     for lead, language, text in blocks(PAGES[name]):
         if language == "yaml":
-            Path(re.findall(r"`(\w+\.yaml)`", lead)[-1]).write_text(text)
+            path = Path(re.findall(r"`([\w/]+\.yaml)`", lead)[-1])
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text)
         elif language == "python":
             exec(text, {})
         for command in commands(text) if not language else ():
@@ -209,7 +189,7 @@ def test_the_examples_sheets_are_the_draw_that_the_study_makes(stance):
 
 def test_the_figures_that_need_no_real_model_are_as_the_study_prints_them(stance):
     write_example(Path())
-    page, sheets = PAGES["labelling.md"].read_text("utf-8"), "first.xlsx second.xlsx"
+    page, sheets = PAGES["tutorial-study.md"].read_text("utf-8"), "first.xlsx second.xlsx"
     said = stance(f"coders {sheets} --output to_settle.xlsx").out
     assert re.search(r"Krippendorff's alpha is .*", said)[0] in page
     assert f"The {re.search(r'Wrote (.*?) rows', said)[1]} rows on which they differ" in page
@@ -221,6 +201,12 @@ def test_the_figures_that_need_no_real_model_are_as_the_study_prints_them(stance
     assert f"need at most {needed} rows" in page
     for row in lm_eval_stance.shares("l.csv", "first.xlsx", by="area").itertuples():
         assert re.search(rf"{row.area} +{row.rows} +disagree +\S+ +{row.checked} ", page)
+
+
+@pytest.mark.parametrize("name", ["reference.md", "figures.md"])
+def test_the_generated_parts_are_current(name):
+    page = PAGES[name].read_text("utf-8")
+    assert written(page) == page, "run make docs"
 
 
 @pytest.mark.parametrize("page", [*PAGES.values(), ROOT / "CHANGELOG.md"], ids=lambda p: p.name)

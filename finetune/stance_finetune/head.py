@@ -8,8 +8,8 @@ from lm_eval_stance.backends.encoder.packing import outputs_of
 from stance_finetune.lora import last_layer
 from stance_finetune.students.encoder import EncoderExample, EncoderStudent
 
-# On the squared change in weights, against the loss summed over rows. docs/finetuning.md says how
-# it was chosen.
+# On the squared change in weights, against the loss summed over rows. It was chosen as
+# recipes/encoder.yaml was.
 _PENALTY = 2.0
 
 

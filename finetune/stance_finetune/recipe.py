@@ -17,36 +17,36 @@ _VERSION_1 |= {"label_smoothing": 0.0, "cross_validate_up_to": 0, "head_up_to": 
 
 
 class Recipe(Settings):
-    """The settings of training. docs/finetuning.md describes each."""
+    """The settings of training."""
 
     format_version: Literal[1, 2]
 
     rank: PositiveInt
     alpha: PositiveInt
-    dropout: Annotated[float, Field(ge=0, lt=1)]
-    layers: str | Annotated[list[str], Field(min_length=1)]
-    top_share: Annotated[float, Field(gt=0, le=1)] = 1.0
-    base_dropout: bool
+    dropout: Annotated[float, Field(ge=0, lt=1)]  # LoRA's
+    layers: str | Annotated[list[str], Field(min_length=1)]  # attention, all-linear or names
+    top_share: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the blocks, which learn
+    base_dropout: bool  # the model's own
 
     learning_rate: PositiveFloat
     schedule: Literal["linear", "cosine", "constant_with_warmup"]
     warmup_steps: NonNegativeInt
     weight_decay: Annotated[float, Field(ge=0)]
     label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    batch_size: PositiveInt
+    batch_size: PositiveInt  # over all processes
     epochs: PositiveInt
-    max_rows: PositiveInt | None
+    max_rows: PositiveInt | None  # shown, repeats included
 
-    sampling: Literal["natural", "by_dataset", "balanced"]
-    dataset_weights: dict[str, PositiveFloat]
+    sampling: Literal["natural", "by_dataset", "balanced"]  # in turns, unless natural
+    dataset_weights: dict[str, PositiveFloat]  # of their turns
     stance_weights: dict[Stance, PositiveFloat]
 
-    validation_rows: PositiveInt
-    evaluate_every: PositiveInt
-    patience: PositiveInt
+    validation_rows: PositiveInt  # at most a tenth
+    evaluate_every: PositiveInt  # steps
+    patience: PositiveInt  # validations with no gain
 
-    cross_validate_up_to: NonNegativeInt = 0
-    head_up_to: NonNegativeInt = 0
+    cross_validate_up_to: NonNegativeInt = 0  # rows
+    head_up_to: NonNegativeInt = 0  # rows
 
     @model_validator(mode="after")
     def _check_weights(self) -> Self:

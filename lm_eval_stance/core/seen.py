@@ -1,11 +1,12 @@
 """The posts that a model has seen, kept as hashes so that a record holds no post."""
 
+import hashlib
 from collections.abc import Iterable
+from json.encoder import encode_basestring_ascii
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
-from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.post_text import post_key, version_1_keys
 
 _Hashes = Annotated[frozenset[str], PlainSerializer(sorted)]
@@ -20,7 +21,8 @@ def post_hashes(texts: Iterable[str]) -> frozenset[str]:
 
 
 def _hash(key: str) -> str:
-    return content_hash(key)[:16]
+    """The start of its `content_hash`, which is several times as quick by hand."""
+    return hashlib.sha256(encode_basestring_ascii(key).encode()).hexdigest()[:16]
 
 
 class SeenPosts(BaseModel):

@@ -42,15 +42,15 @@ class ResultRecord(BaseModel):
     format_version: int = RESULT_VERSION
     dataset: str
     stances: list[Stance]
-    data_hash: str
+    data_hash: str  # of all rows and demonstrations, whatever the limit
     samples_hash: str | None = None  # of the rows' places, under --samples
     lm_eval_stance_version: str | None = None
     num_fewshot: int | None = None
-    overrides: list[str] = []
+    overrides: list[str] = []  # of the checks on adapters
     usage: Usage | None = None
     timing: Timing | None = None
     probes: dict[str, ProbeResult] = {}
-    references: dict[str, Reference] = {}
+    references: dict[str, Reference] = {}  # the baselines' answers
     identity: ModelIdentity
     run: RunRecord
     tally: Tally

@@ -4,22 +4,34 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from lm_eval_stance.core.hashing import content_hash
 from lm_eval_stance.core.metrics import METRICS, Scorer, count_outcomes
 from lm_eval_stance.core.post_text import post_key
 from lm_eval_stance.core.posts import Row
-from lm_eval_stance.core.prediction import Prediction
+from lm_eval_stance.core.prediction import Prediction, Probabilities
 from lm_eval_stance.core.stances import Stance
 
 SAMPLE_VERSION = 3  # 2 added the status and a server's remarks, and 3 the follow-up and more room
 HEADLINE, CALIBRATED = "none", "calibrated"  # the filters; lm-eval calls a task's main one "none"
 
 
+class SampleRecord(TypedDict):
+    """What a sample holds of one row's answer."""
+
+    format_version: int
+    label: Stance | None
+    status: str
+    asked_again: bool  # the follow-up is then the last step
+    probabilities: Probabilities | None
+    shortened: bool
+    steps: list[dict[str, object]]  # each with its name, prompt, and output or log_likelihoods
+
+
 def sample_record(prediction: Prediction) -> str:
     """A row's answer and every step to it, as text: lm-eval logs a filtered response with `str`."""
-    steps = []
+    steps: list[dict[str, object]] = []
     for step in prediction.steps:
         given = {
             "output": step.output,
@@ -31,17 +43,16 @@ def sample_record(prediction: Prediction) -> str:
         }
         kept = {name: value for name, value in given.items() if value is not None}
         steps.append({"name": step.name, "prompt": step.prompt, **kept})
-    return json.dumps(
-        {
-            "format_version": SAMPLE_VERSION,
-            "label": prediction.stance,
-            "status": prediction.status,
-            "asked_again": prediction.was_asked_again,
-            "probabilities": prediction.probabilities,
-            "shortened": prediction.shortened,
-            "steps": steps,
-        }
+    record = SampleRecord(
+        format_version=SAMPLE_VERSION,
+        label=prediction.stance,
+        status=prediction.status,
+        asked_again=prediction.was_asked_again,
+        probabilities=prediction.probabilities,
+        shortened=prediction.shortened,
+        steps=steps,
     )
+    return json.dumps(record)
 
 
 class RowOutcome(tuple[Any, ...]):

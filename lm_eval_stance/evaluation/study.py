@@ -40,8 +40,10 @@ class OwnDataset(Settings):
     """A dataset that a study file defines."""
 
     file: Path
-    train: Path | None = None  # in the same form
-    stances: Annotated[list[str] | None, BeforeValidator(_lowered)] = None
+    train: Path | None = None  # for demonstrations, baselines and training
+    stances: Annotated[list[str] | None, BeforeValidator(_lowered)] = (
+        None  # by default, two if no row is neutral
+    )
     text_column: str | None = None
     label_column: str | None = None
     target: str | None = None

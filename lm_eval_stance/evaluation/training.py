@@ -19,7 +19,7 @@ class Training:
 
     training_data: Literal["recorded", "declared", "not stated"] = "not stated"
     trained_on: list[str] | None = None  # datasets and files
-    is_fine_tuned: bool = False  # as far as can be seen, which a merged adapter cannot
+    is_fine_tuned: bool = False  # as far as can be seen
     track: Track = "zero-shot"
     leaked_rows: int | None = None  # of the dataset's, whatever the limit
 

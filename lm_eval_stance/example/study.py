@@ -1,4 +1,4 @@
-"""Writes the files of the study in docs/labelling.md."""
+"""Writes the files of the study in docs/tutorial-study.md."""
 
 import math
 import random

@@ -31,7 +31,7 @@ from lm_eval_stance.tables.table import Columns
 
 _PACKAGES = ("lm_eval_stance", "lm_eval", "transformers")
 _POST_PARTS = ("text", "target", "context")
-_ON_CHINESE = 0.58  # the multilingual model's score on cstance, from docs/results.md
+_ON_CHINESE = 0.58  # the multilingual model's score on cstance, from docs/figures.md
 _MANY_UNREADABLE = 0.1
 _NEARLY_ALL, _FEWEST_FOR_NEARLY_ALL = 0.95, 20
 

@@ -25,6 +25,7 @@ from lm_eval_stance.labelling.columns import AddedCells, check_no_clash
 from lm_eval_stance.labelling.earlier import Earlier
 from lm_eval_stance.labelling.labelled_file import LabelledFile
 from lm_eval_stance.labelling.progress import (
+    ROWS_A_QUERY,
     Progress,
     checkpoints_folder,
     post_digest,
@@ -173,6 +174,7 @@ class Job:
         """A post goes to one process, by its hash, so it is judged once however often it recurs."""
         pending: dict[Post, None] = {}
         failed: set[Post] = set()  # in this run
+        recent: dict[Post, None] = {}  # judged, but perhaps since their rows were looked up
         total, quiet = self.row_count, not processes.is_main
         with tqdm(desc="Labelling", total=total, unit="row", smoothing=0.05, disable=quiet) as bar:
 
@@ -181,28 +183,30 @@ class Job:
                     votes = collect_votes(predictors, list(pending), self.request.offered)
                 progress.save(job, votes.items())
                 failed.update(post for post in votes if has_failed(votes[post]))
+                recent.update(pending)
                 pending.clear()
 
-            for count, row in enumerate(self.rows(), 1):
+            for count, (row, saved) in enumerate(progress.with_votes(job, self.rows()), 1):
                 self._derived.update(row.derived)
                 is_ours = processes.count == 1 or (
                     int.from_bytes(post_digest(row.post)) % processes.count == processes.rank
                 )
-                if is_ours and not refusal(row) and row.post not in failed:
-                    votes = progress.load(job, row)
-                    if not votes or has_failed(votes):
-                        pending[row.post] = None
+                is_unjudged = (not saved or has_failed(saved)) and row.post not in recent
+                if is_ours and is_unjudged and not refusal(row) and row.post not in failed:
+                    pending[row.post] = None
                 if len(pending) == predictors[0].posts_at_once:
                     judge()
+                if count % ROWS_A_QUERY == 0:
+                    recent.clear()
                 if not pending:
                     bar.update(count - bar.n)
             judge()
             bar.update(total - bar.n)
 
     def _votes(self, progress: Progress, job: int) -> Iterator[tuple[TableRow, Votes]]:
-        for row in self.rows():
+        for row, saved in progress.with_votes(job, self.rows()):
             status = refusal(row)
-            votes = [Prediction(None, status)] if status else progress.load(job, row)
+            votes = [Prediction(None, status)] if status else saved
             if votes is None:
                 raise self._changed()
             yield row, votes

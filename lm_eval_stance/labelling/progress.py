@@ -5,6 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import islice
 from json.encoder import encode_basestring_ascii
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ _TABLES = (
     "jobs (id INTEGER PRIMARY KEY, settings TEXT NOT NULL, about TEXT)",
     "votes (job INTEGER, key BLOB, votes TEXT NOT NULL, PRIMARY KEY (job, key)) WITHOUT ROWID",
 )
+ROWS_A_QUERY = 256  # as each query takes the file's lock
+_decode = json.JSONDecoder().decode
 _VERSION_1_DEFAULT = "google/flan-t5-large"
 _VERSION_1_JOB = 0  # whose votes are kept by row number, and hold for the input that it names
 
@@ -98,14 +101,24 @@ class Progress:
     def save(self, job: int, votes_by_post: Iterable[tuple[Post, Votes]]) -> None:
         with self._database:
             self._run("BEGIN IMMEDIATE")
-            for post, votes in votes_by_post:
-                self._put(job, post_digest(post), [_stored(vote) for vote in votes])
+            self._put(
+                job, ((post_digest(post), list(map(_stored, own))) for post, own in votes_by_post)
+            )
 
-    def load(self, job: int, row: TableRow) -> Votes | None:
-        query = "SELECT votes FROM votes WHERE job = ? AND key = ?"
-        found = self._run(query, job, row.number) if job == _VERSION_1_JOB else None
-        found = found or self._run(query, job, post_digest(row.post))
-        return [_vote(*each) for each in json.loads(found[0][0])] if found else None
+    def with_votes(
+        self, job: int, rows: Iterable[TableRow]
+    ) -> Iterator[tuple[TableRow, Votes | None]]:
+        """Each row with its saved votes, which are looked up ROWS_A_QUERY rows at a time."""
+        rows = iter(rows)
+        while some := list(islice(rows, ROWS_A_QUERY)):
+            digests = [post_digest(row.post) for row in some]
+            keys = [*digests, *(row.number for row in some if job == _VERSION_1_JOB)]
+            marks = ",".join("?" * len(keys))
+            query = f"SELECT key, votes FROM votes WHERE job = ? AND key IN ({marks})"
+            found = dict(self._run(query, job, *keys))
+            for row, digest in zip(some, digests, strict=True):
+                text = found.get(row.number) or found.get(digest)
+                yield row, [_vote(*each) for each in _decode(text)] if text else None
 
     @property
     def output_hash(self) -> str | None:
@@ -128,8 +141,9 @@ class Progress:
         # Read to the end: a cursor that is left open holds a lock.
         return self._database.execute(statement, values).fetchall()
 
-    def _put(self, job: int, key: bytes | int, votes: list[list[object]]) -> None:
-        self._run("REPLACE INTO votes VALUES (?, ?, ?)", job, key, json.dumps(votes))
+    def _put(self, job: int, keyed: Iterable[tuple[bytes | int, list[list[object]]]]) -> None:
+        values = ((job, key, json.dumps(votes)) for key, votes in keyed)
+        self._database.executemany("REPLACE INTO votes VALUES (?, ?, ?)", values)
 
     def _migrate(self, facts: dict[str, Any]) -> None:
         self._run("PRAGMA secure_delete = ON")  # its model's arguments may hold a key
@@ -145,7 +159,7 @@ class Progress:
                     votes = [_stored(Prediction(None, result))]
                 else:
                     votes = [[*vote, OK if vote[0] else UNREADABLE] for vote in result]
-                self._put(_VERSION_1_JOB, row, votes)
+                self._put(_VERSION_1_JOB, [(row, votes)])
         self._run("DROP TABLE chunks")
         self._run("DELETE FROM facts")
 

@@ -6,7 +6,8 @@ from lm_eval_stance.backends.adapters.files import on_its_base
 from lm_eval_stance.backends.arguments import HF_NAMES
 from lm_eval_stance.backends.spec import ModelSpec
 
-# docs/predictors.md says why these.
+# The default beat deberta-v3-base-zeroshot-v2.0 and DeBERTa-v3-large-mnli-fever-anli-ling-wanli on
+# most of the sets that its rule was fitted on. Its makers list no stance data among its training.
 DEFAULT_MODEL = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 DEFAULT_REVISION = "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2"
 MULTILINGUAL_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"

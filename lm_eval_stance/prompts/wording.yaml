@@ -1,6 +1,6 @@
 # Every sentence that a model is shown. To change some, put those in a file of your own and pass
 #   --metadata '{"stance_wording": "my_wording.yaml"}'
-# docs/studies.md lists the {placeholders}. Write a literal brace as {{ or }}.
+# docs/reference.md lists the {placeholders}. Write a literal brace as {{ or }}.
 format_version: 3
 
 # What an NLI model is asked of a post, by the kind of target or by its field name. `topic` is optional.

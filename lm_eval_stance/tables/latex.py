@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from tabulate import LATEX_ESCAPE_RULES
 
@@ -13,7 +14,7 @@ Grid = Sequence[Sequence[str]]  # the header, and then the rows
 
 # In characters: an article's line, the gap between columns, and a column of a two-column page.
 _LINE, _GAP, _ALWAYS_FITS = 72, 3, 45
-_WRAPPED_COLUMN, _LONGEST_WORD = 20, 10
+_WRAPPED_COLUMN, _LONGEST_WORD = 20, 13
 _LINES_A_PAGE = 40
 _MOST_WAITING = 30  # LaTeX stops if too many floats wait for a page
 _ESCAPES = LATEX_ESCAPE_RULES | {"|": r"\textbar{}", '"': "''"}
@@ -72,16 +73,35 @@ def _short_parts(grid: Grid, room: int) -> Iterator[Grid]:
     yield part
 
 
+def _size(text: str) -> int:
+    """About how many small letters' room the text takes."""
+    wide = sum(each.isupper() or each in "mw%&@" for each in text)
+    spelt_out = sum(not each.isascii() and _letter(each) != each for each in text)
+    return len(text) + math.ceil(0.6 * wide) + 9 * spelt_out
+
+
+def _pieces(text: str, width: float) -> Iterator[str]:
+    """The text, cut where a line may end: in a word too, if it is longer than the line."""
+    for word in re.findall(r"\S+ *| +", text):
+        for piece in re.split(r"(?<=[/_-])", word) if _size(word.strip()) > width else [word]:
+            yield from piece if _size(piece.strip()) > width else [piece]
+
+
 def _lines(text: str, width: float) -> int:
-    return 1 if len(text) <= width else math.ceil(1.2 * len(text) / width)
+    lines, used = 1, 0
+    for piece in _pieces(text, width):
+        if used and used + _size(piece.strip()) > width:
+            lines, used = lines + 1, 0
+        used += _size(piece)
+    return lines
 
 
 def _least_widths(grid: Grid) -> list[int]:
     """Each column's width if its header and its long cells wrap."""
     return [
         max(
-            min(max(map(len, ["-", *header.split()])), _LONGEST_WORD),
-            min(max(map(len, ["", *cells])), _WRAPPED_COLUMN),
+            min(max(map(_size, ["-", *re.split("[ _]", header)])), _LONGEST_WORD),
+            min(max(map(_size, ["", *cells])), _WRAPPED_COLUMN),
         )
         for header, *cells in zip(*grid, strict=True)
     ]
@@ -91,7 +111,7 @@ def _widths(grid: Grid) -> list[float]:
     """Each column's least width, and its part of what the line has to spare."""
     least = _least_widths(grid)
     wanted = [
-        max(max(map(len, column)) - own, 0)
+        max(max(map(_size, column)) - own, 0)
         for column, own in zip(zip(*grid, strict=True), least, strict=True)
     ]
     spare = max(_LINE - sum(least) - _GAP * len(least), 0)
@@ -100,31 +120,34 @@ def _widths(grid: Grid) -> list[float]:
 
 
 def _tabular(grid: Grid) -> str:
-    widths = [width + _GAP for width in _widths(grid)]
-    columns, start, end = "l" * len(widths), "", r"\\"
-    if sum(widths) > _ALWAYS_FITS:
+    widths = _widths(grid)
+    total = sum(widths) + _GAP * len(widths)
+    if total <= _ALWAYS_FITS:
+        columns, (head, *body) = (
+            "l" * len(widths),
+            (" & ".join(map(_text, row)) + r" \\" for row in grid),
+        )
+    else:
         columns = "".join(
-            rf"p{{\dimexpr{0.99 * width / sum(widths):.3f}\linewidth-2\tabcolsep\relax}}"
+            rf"p{{\dimexpr{0.99 * (width + _GAP) / total:.3f}\linewidth-2\tabcolsep\relax}}"
             for width in widths
         )
-        start, end = r"\raggedright ", r"\tabularnewline"
-    head, *body = (
-        " & ".join(start + _text(cell, breaks=bool(start)) for cell in row) + f" {end}"
-        for row in grid
-    )
+        head, *body = (" & ".join(map(_wrapped, row, widths)) + r" \tabularnewline" for row in grid)
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
     # After a row's end or a rule, LaTeX would take these for its options.
     return re.sub(r"(?m)^(?= *[\[*(])", "{}", "\n".join([*lines, r"\bottomrule", r"\end{tabular}"]))
 
 
-def _text(text: str, *, breaks: bool = False) -> str:
-    """The text as LaTeX. With `breaks`, a long name may be broken across lines."""
-    text = unicodedata.normalize("NFC", _UNSEEN.sub("", printable(text)))
-    long_word = rf"[^\s/_-]{{0,{_LONGEST_WORD}}}[/_-](?=[^\s\d])|\S{{{_WRAPPED_COLUMN - 4}}}(?=\S)"
-    pieces = re.sub(long_word, "\\g<0>\0", text).split("\0") if breaks else [text]
-    return r"\allowbreak{}".join("".join(map(_letter, piece)) for piece in pieces)
+def _wrapped(cell: str, width: float) -> str:
+    pieces = r"\allowbreak{}".join(map(_text, _pieces(unicodedata.normalize("NFC", cell), width)))
+    return r"\raggedright " + pieces.replace(r" \allowbreak{}", " ").removesuffix(r"\allowbreak{}")
 
 
+def _text(text: str) -> str:
+    return "".join(map(_letter, unicodedata.normalize("NFC", _UNSEEN.sub("", printable(text)))))
+
+
+@cache
 def _letter(letter: str) -> str:
     """A symbol goes by its name. Other scripts stay for XeLaTeX and LuaLaTeX, or else are codes."""
     is_accented = letter < "\u0180" and _ACCENTED.fullmatch(unicodedata.normalize("NFD", letter))

@@ -92,7 +92,7 @@ class SideRecord(_Open):
     statuses: Counter[str]
     stances: Counter[str]
     usage: Usage | None = None
-    seen_posts: SeenPosts  # in training or as demonstrations, whatever the fold
+    seen_posts: SeenPosts  # hashes of those seen in training or as demonstrations
     rows: PackedRows | None = None  # version 1 has its labels only in the table
     earlier: list[PackedRows] = []  # before each time that the file changed
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from lm_eval_stance.tables.formats import decoding, delimited, json_records, pla
 from lm_eval_stance.tables.posts.fields import has_field, with_roots
 from lm_eval_stance.tables.posts.threads import Replies, Threads
 
+_SURVEYED_AT_ONCE = 64
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".jsonl": "jsonl", ".parquet": "parquet", ".xlsx": "xlsx"}
 _ALSO_READ = {".txt": "csv", ".tab": "csv", ".ndjson": "jsonl", ".json": "jsonl", ".js": "jsonl"}
 _ALSO_READ |= {".xlsm": "xlsx", ".dta": "survey", ".sav": "survey", ".zsav": "survey"}
@@ -191,17 +193,11 @@ class Table(Columns):
         header = self.columns
         kinds: list[set[type]] = [set() for _ in header]
         self.row_count = self.longest_cell = 0
-        for row in self._rows():
-            self.row_count += 1
-            for found, cell in zip(kinds, row, strict=True):
-                if cell is None or cell is ABSENT or (isinstance(cell, str) and not cell):
-                    continue
-                found.add(type(cell))
-                if isinstance(cell, str | dict | list | bytes):
-                    size = len(cell if isinstance(cell, str) else as_text(cell))
-                    self.longest_cell = max(self.longest_cell, size)
-                elif isinstance(cell, int) and abs(cell) > 2**53:
-                    found.add(_Id if abs(cell) < 2**63 else str)
+        rows = self._rows()
+        while some := list(islice(rows, _SURVEYED_AT_ONCE)):
+            self.row_count += len(some)
+            for found, cells in zip(kinds, zip(*some, strict=True), strict=True):
+                self.longest_cell = max(self.longest_cell, _note_kinds(found, cells))
         self._kept = [at for at, name in enumerate(header) if kinds[at] or name.strip()]
         self.columns = [header[at] for at in self._kept]
         self.kinds: list[set[type]] = [
@@ -233,6 +229,24 @@ def _kind(path: Path) -> str:
     if kind is None:
         raise StanceError(f"Cannot read {path}. Save it as one of {', '.join(_FORMATS)}.")
     return kind
+
+
+def _note_kinds(found: set[type], cells: Sequence[Any]) -> int:
+    """Adds the types of some cells of a column, and gives the length of the longest."""
+    if set(map(type, cells)) == {str}:  # as in any text file, so first for speed
+        longest = max(map(len, cells))
+        found.update([str] if longest else ())
+        return longest
+    longest = 0
+    for cell in cells:
+        if cell is None or cell is ABSENT or (isinstance(cell, str) and not cell):
+            continue
+        found.add(type(cell))
+        if isinstance(cell, str | dict | list | bytes):
+            longest = max(longest, len(cell if isinstance(cell, str) else as_text(cell)))
+        elif isinstance(cell, int) and abs(cell) > 2**53:
+            found.add(_Id if abs(cell) < 2**63 else str)
+    return longest
 
 
 class _Id:

@@ -193,8 +193,9 @@ def test_a_groups_name_stays_text_in_every_output(survey, sheet, tmp_path, monke
     )
     assert r"=cmd\|\$\\frac{\$" in Path("s.md").read_text()
     assert r"\<b\>\_a\_" in Path("s.md").read_text()
-    assert r"=cmd\textbar{}\$\textbackslash{}frac\{\$" in Path("s.tex").read_text()
-    assert r" {}[x] 50\% \& " in Path("s.tex").read_text()
+    written = Path("s.tex").read_text().replace(r"\allowbreak{}", "")
+    assert r"=cmd\textbar{}\$\textbackslash{}frac\{\$" in written
+    assert r"[x] 50\% \& " in written
 
 
 def test_a_frame_that_lost_its_record_is_refused(survey, sheet):

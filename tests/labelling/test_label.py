@@ -190,7 +190,7 @@ def test_version_1_progress_still_opens(tmp_path):
         database.executescript((TASKS_FOLDER.parent / "tests/stored/progress_v1.sql").read_text())
     progress = Progress(tmp_path / "p")
     rows = [TableRow(number, [], Post("a", "t"), None) for number in (1, 2)]
-    (vote,), (refusal,) = (progress.load(progress.job({}), row) for row in rows)
+    (vote,), (refusal,) = (votes for _, votes in progress.with_votes(progress.job({}), rows))
     assert (vote.stance, list(vote.probabilities.values())) == ("agree", [0.5, 0.3, 0.2])
     assert (refusal.stance, refusal.status) == (None, "empty post")
 

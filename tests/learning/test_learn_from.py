@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ import pytest
 
 from lm_eval_stance import label, read_table, sample, shares
 from lm_eval_stance.core.post_text import post_key
+from lm_eval_stance.core.posts import Row
+from lm_eval_stance.core.prediction import Prediction
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.predictors import baselines
 from lm_eval_stance.predictors.cross_fitted import FOLDS, CrossFitted, fold_of
-from stance_finetune import few_rows, recipe, trainer
+from stance_finetune import few_rows, folds, recipe, trainer
 from stance_finetune.learner import Learner
 from tests import tiny_models
 from tests.support import ScriptedLM
@@ -95,6 +98,22 @@ def study(stance, scripted, tmp_path, monkeypatch):
     filled(read_table("first.csv"), 90).to_excel("sheet.xlsx", index=False)
     model = tiny_models.save_classifier(tmp_path / "model", tiny_models.NLI_2)
     return f"label posts.csv --target t --model {model} --learn-from sheet.xlsx --output"
+
+
+@pytest.mark.parametrize("commonest", STANCES)
+def test_a_fold_that_learns_only_one_answer_keeps_the_model_as_it_was(commonest, capsys):
+    taught = [Row("", "", "t", "", each) for each in [commonest] * 180 + [*STANCES] * 20]
+    state = {}
+    learner = SimpleNamespace(weights=lambda: dict(state), reset=lambda: state.update(others=15))
+    predictor = SimpleNamespace(
+        predict=lambda posts: [
+            Prediction(STANCES[at % 3] if at < state["others"] else commonest) for at in posts
+        ]
+    )
+    for others, kept in ((0, 15), (2, 15), (9, 9)):
+        state["others"] = others
+        assert folds._learnt_or_initial(learner, predictor, range(60), taught) == {"others": kept}
+        assert ("keeps the model" in capsys.readouterr().err) == (kept != others)
 
 
 def test_each_fold_has_its_own_weights_and_a_killed_job_resumes(stance, study, monkeypatch):

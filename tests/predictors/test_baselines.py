@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -6,6 +7,9 @@ import pytest
 
 from lm_eval_stance.core.posts import Row
 from lm_eval_stance.core.stances import STANCES
+from lm_eval_stance.datasets.catalog import DATASETS
+from lm_eval_stance.datasets.splits import load_splits
+from lm_eval_stance.evaluation import references
 from lm_eval_stance.predictors.baselines import Baseline
 from lm_eval_stance.predictors.method import Method
 from lm_eval_stance.reporting.build import build_report
@@ -57,3 +61,21 @@ def test_the_majority_is_one_stance_even_where_the_stances_are_even():
     rows = [Row(str(n), f"post {n}", "tax", "", ("agree", "disagree")[n % 2]) for n in range(200)]
     majority = Baseline("majority", Method("baseline", training_rows=rows, cross_validated=True))
     assert len({each.stance for each in majority.predict([row.post for row in rows])}) == 1
+
+
+def test_kept_references_serve_only_the_same_rows_and_labels(tmp_path, monkeypatch):
+    monkeypatch.setattr(references, "user_cache_path", lambda _: tmp_path / "cache")
+    rows = load_splits(DATASETS["demo"]).test
+    relabelled = [replace(row, label="agree") for row in rows]
+    asked = [
+        (rows, rows, None),
+        (rows, rows, "all"),
+        (rows[:9], rows, None),
+        (rows, relabelled, None),
+    ]
+    expected = [references._answered(*each) for each in asked]
+    assert [references.references(*each) for each in asked] == expected
+    next((tmp_path / "cache/baselines").iterdir()).write_text("{")  # one is damaged
+    assert [references.references(*each) for each in asked] == expected
+    monkeypatch.setattr(references, "_answered", None)
+    assert [references.references(*each) for each in asked] == expected

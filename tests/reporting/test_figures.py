@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.metrics import accuracy_score, confusion_matrix, f1_score
+from statsmodels.stats.multitest import multipletests
 
 from lm_eval_stance.core.metrics import METRICS
 from lm_eval_stance.core.stances import STANCES
@@ -225,10 +226,10 @@ def test_among_many_equal_models_none_wins_and_a_real_lead_still_shows(
 
         save_run(f"m{number}", CUSTOM, reply=reply, metadata=metadata)
     report = build_report([tmp_path / "runs"])
-    (tests,) = report.comparisons.values()
-    equal = [([a], [b]) for a, b in tests.pairs if a.label != "m0"]
-    assert len(tests) > 100 and any(report.resampler.compare(*pair).p < 0.05 for pair in equal)
-    assert all(tests.of(*pair).outcome != "ahead" for pair in equal)
+    (board,) = report.boards
+    raw = [report.resampler.compare([e.first], [board.ranked[0].first]).p for e in board.ranked[1:]]
+    corrected = [report.against_first[line].p for line in board.ranked[1:]]
+    assert corrected == pytest.approx(multipletests(raw, method="holm")[1], rel=1e-9, abs=0)
     assert stance("report runs").out.count("behind, p<0.001") == 17 + 3  # and the references
 
 

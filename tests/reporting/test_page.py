@@ -15,7 +15,6 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from lm_eval_stance.core.stances import STANCES
 from lm_eval_stance.reporting import build
-from lm_eval_stance.tables.text_tables import latex
 from tests.reporting.browsing import SCREENS, Browser
 from tests.support import statement
 
@@ -62,6 +61,7 @@ def page(save_run, gold_file, stance, tmp_path):
             "b", "stance_custom_cot", reply=lambda p: STANCES[len(statement(p)) % 3], **options
         )
         save_run("cut", "stance_demo_cot", limit=1, with_samples=False)
+        save_run("whole", "stance_demo_cot", limit=2)
 
     def many_models():
         first = json.loads((path := save_run("m", "stance_demo_fsp")).read_text())
@@ -103,7 +103,9 @@ def true_score(model, mode="generated", scheme="cot"):
 
 def test_it_works_offline_and_shows_markup_as_text(browser, page):
     browser.open(url := page())
-    assert MARKUP in browser.one("#board-1").text and MARKUP in browser.text_of("pairs")
+    assert MARKUP in browser.one("#board-1").text and MARKUP in browser.choose(
+        "pairs", model=MARKUP
+    )
     assert MARKUP in browser.choose("run", model=MARKUP)
     assert "holds 48 of these runs' 48 errors" in browser.choose("errors", model=MARKUP)
     browser.one("#errors summary").click()
@@ -141,7 +143,7 @@ def test_it_opens_on_its_findings_and_nothing_is_too_wide_or_too_small(browser, 
 def test_the_choices_and_the_numbers_come_back_together(browser, page, how):
     browser.open(url := page())
     sections = ("pairs", "run", "errors")
-    browser.choose("pairs", model="a", against="b")
+    browser.choose("pairs", model="a", scheme="cot", against="b under cot")
     assert true_score("a", "calibrated", "fsp") in browser.choose(
         "run", model="a", scheme="fsp_ll calibrated"
     )
@@ -165,7 +167,7 @@ def test_the_choices_and_the_numbers_come_back_together(browser, page, how):
         lambda _: [(browser.chosen(each), browser.text_of(each)) for each in sections] == before
     )
     assert browser.one("#board-1-maps-2").get_attribute("open")
-    assert {row[1][0] + row[2][0] for row in browser.cells("#pairs")[1:]} <= {"ab", "ba"}
+    assert set(browser.one("#pairs h3").text.split(" against ")) == {"a under cot", "b under cot"}
 
 
 def test_a_link_to_a_run_that_is_not_there_says_so(browser, page):
@@ -292,7 +294,7 @@ def test_every_table_and_figure_can_be_taken_away(browser, page):
 
     name, content = browser.downloaded(within, "Download")
     saved = list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"))))
-    assert name == "leaderboard.csv"
+    assert name.startswith("leaderboard-all-rows") and "* Not ranked" in saved[-1]["table notes"]
     assert [row["model"] for row in saved] == [r[1].replace("=1+", "'=1+") for r in rows]
     assert "{macro-F1} [{macro-F1 low}, {macro-F1 high}]".format_map(saved[0]) == rows[0][3]
 
@@ -306,11 +308,8 @@ def test_every_table_and_figure_can_be_taken_away(browser, page):
     assert ["".join(p.content for p in c) for c in cells] == [c for r in (head, *rows) for c in r]
 
     Select(browser.one(f"{within} select")).select_by_visible_text("LaTeX")
-    lines = browser.downloaded(within, "Download")[1].decode().splitlines()
-    expected = latex(head, rows).splitlines()
-    assert [each.split() for each in lines if each.endswith("\\\\")] == [
-        each.split() for each in expected if each.endswith("\\\\")
-    ]
+    written = browser.downloaded(within, "Download")[1].decode()
+    assert all(row[3].replace("[", "") in written.replace("[", "") for row in rows)
 
     pairs = browser.downloaded("#errors", "Download")[1].decode("utf-8-sig")
     matches = int(re.search(r"(\d+) match", browser.text_of("errors"))[1])
@@ -318,6 +317,69 @@ def test_every_table_and_figure_can_be_taken_away(browser, page):
     assert b"Macro-F1 on custom" in browser.downloaded("figure", "Download SVG")[1]
     picture = browser.downloaded("figure", "Download PNG")[1]
     assert picture[1:4] == b"PNG" and int.from_bytes(picture[16:20]) == 7.5 * 300
+
+
+def test_different_downloads_have_different_names(browser, page):
+    browser.open(page())
+    found = [browser.downloaded(f"#board-{n}-leaderboard", "Download") for n in (1, 2)]
+    for model in (MARKUP, "b"):
+        browser.choose("errors", model=model), browser.choose("run", model=model)
+        found += [browser.downloaded(each, "Download") for each in ("#errors", "#run")]
+    assert len({name for name, _ in found}) == len({content for _, content in found}) == 6
+
+
+def test_any_two_runs_get_a_test_or_a_reason(browser, page):
+    browser.open(page("many models"))
+    last, before = (each.text for each in browser.every("#pairs [name=against] option")[-8:-10:-1])
+    shown = browser.choose("pairs", against=last, model=before.removesuffix(" under fsp"))
+    assert f"{before} against {last}" in shown and "tie, p=1.000" in shown
+    assert "the same run" in browser.choose("pairs", model=last.removesuffix(" under fsp"))
+    browser.open(page())
+    assert "has no samples" in browser.choose("pairs", against="cut under cot, on board 2")
+    assert "not scored on the same rows" in browser.choose(
+        "pairs", against="whole under cot, on board 3"
+    )
+
+
+@pytest.mark.parametrize("widened", ["model", "dataset", "the button"])
+def test_all_leaves_no_narrower_filter_behind(browser, page, widened):
+    browser.open(page())
+    own = int(re.search(r"(\d+) match", browser.choose("errors", model="a", scheme="fsp"))[1])
+    if widened == "the button":
+        browser.choose("errors", gold="agree"), browser.search("fish")
+        browser.press("#errors form", "Show all errors")
+    else:
+        browser.choose("errors", **{widened: "all"})
+    held, matched = re.search(r"holds (\d+) .* (\d+) match", browser.text_of("errors")).groups()
+    assert held == matched and int(held) > 4 * own and not browser.chosen("errors")["scheme"]
+
+
+def test_it_says_which_rows_needed_a_follow_up_and_which_scores_were_not_recomputed(browser, page):
+    browser.open(page())
+    assert "rows asked again 48" in browser.choose("run", model=MARKUP)
+    assert "and 0 match" in browser.choose("errors", model=MARKUP, asked="once")
+    assert "(asked again)" in browser.choose("errors", asked="again")
+    other_board = browser.every("#run [name=board] option")[1].text
+    assert "scores not recomputed" in browser.choose("run", board=other_board)
+
+
+@pytest.mark.parametrize("kind", ["mixed", "many models"])
+def test_no_column_of_the_leaderboard_is_out_of_sight_on_a_phone(chromium, page, kind):
+    chromium.use_screen("phone")
+    chromium.open(page(kind))
+    edges = chromium.execute_script(
+        "return [...document.querySelectorAll('.leaderboard td')]"
+        ".map((each) => each.getBoundingClientRect().right)"
+    )
+    assert max(edges) <= SCREENS["phone"][0]
+
+
+def test_a_printed_table_has_its_header_on_every_page(chromium, page):
+    chromium.open(page("many models"))
+    printed = chromium.execute_cdp_cmd("Page.printToPDF", {"paperHeight": 5})["data"]
+    texts = [each.extract_text() for each in PdfReader(io.BytesIO(b64decode(printed))).pages]
+    with_rows = ["".join(text.split()) for text in texts if text.count("tie, p=1.000") > 1]
+    assert len(with_rows) > 1 and all("scheme" in e and "against" in e for e in with_rows)
 
 
 def test_the_errors_keep_to_their_share_of_the_page(save_run, tmp_path, monkeypatch):

@@ -1,5 +1,5 @@
 # The default for generative models. To change it, copy this file and pass --recipe my_recipe.yaml.
-# A key that you leave out keeps the value here. docs/finetuning.md explains each key.
+# A key that you leave out keeps the value here. docs/reference.md lists each key.
 format_version: 2
 
 rank: 16

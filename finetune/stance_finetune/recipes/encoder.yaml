@@ -1,5 +1,7 @@
 # The default for NLI models and other encoders. To change it, copy this file and pass
-# --recipe my_recipe.yaml. docs/finetuning.md explains each key.
+# --recipe my_recipe.yaml. docs/reference.md lists each key.
+# It was chosen on 200 training rows each of semeval and covidstance, by the scores on other rows
+# that are in no test set. There, training the top half gained no more than the top third.
 format_version: 2
 
 rank: 16

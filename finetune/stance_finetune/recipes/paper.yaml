@@ -1,5 +1,5 @@
 # Cruickshank and Ng, section 4.3. To change it, copy this file and pass --recipe my_recipe.yaml.
-# docs/finetuning.md explains each key.
+# docs/reference.md lists each key.
 format_version: 1
 
 rank: 16

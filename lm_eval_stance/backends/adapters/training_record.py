@@ -52,7 +52,7 @@ class TrainingRecord(BaseModel):
     base_weights: WeightSample
     adapter_weights: WeightSample
     trained_tensors: int = 0  # how many of the adapter's are not all zero
-    trained_posts: list[str]
+    trained_posts: list[str]  # their hashes
     validation_posts: list[str]
     # Seen by the models that labelled the training rows, and by the adapter that it started from.
     inherited_posts: SeenPosts = NONE_SEEN
@@ -61,7 +61,7 @@ class TrainingRecord(BaseModel):
     learner: Literal["lora", "head"] = "lora"
     started_from: str | None = None  # the hash of that adapter's weights
     inherited_data: list[str] = []  # the datasets and files that it had trained on
-    check: Check | None = None
+    check: Check | None = None  # the scores before and after
     words: str | None = None  # if all the training data had the same
     target_field: str | None = None
     hypotheses_hash: str | None = None

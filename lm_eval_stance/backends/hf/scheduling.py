@@ -28,12 +28,12 @@ def shared_prefix(rows: Sequence[Tokens]) -> tuple[Tokens, list[int]]:
     Not the prefix of all rows: one shortened prompt would cut that down for the rest.
     """
     middle = sorted(rows)[len(rows) // 2]  # type: ignore[type-var]
-    shared = [_common_length(middle, row[:-1]) for row in rows]
+    shared = [common_length(middle, row[:-1]) for row in rows]
     length = median_low(shared) if len(rows) > 1 else 0
     return middle[:length], [min(each, length) for each in shared]
 
 
-def _common_length(first: Tokens, second: Tokens) -> int:
+def common_length(first: Tokens, second: Tokens) -> int:
     differences = (i for i, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differences, min(len(first), len(second)))
 

@@ -24,15 +24,15 @@ class ServerError(StanceError):
 class ServerOptions(Settings):
     """What `--model-args` may hold beside `--server`. Those that lm-eval has keep its names."""
 
-    num_concurrent: int = Field(DEFAULT_CONCURRENCY, ge=1, le=1000)
-    timeout: PositiveFloat = 300  # seconds, for one reply
-    max_retries: PositiveInt = 8  # tries of one request, while the server answers others
-    patience: PositiveFloat = 600  # seconds, for a server that answers nothing
-    max_length: PositiveInt | None = None
-    max_gen_toks: PositiveInt | None = None  # which the predictor reads
+    num_concurrent: int = Field(DEFAULT_CONCURRENCY, ge=1, le=1000)  # 16 at once
+    timeout: PositiveFloat = 300  # 300 seconds for one reply
+    max_retries: PositiveInt = 8  # 8 tries of one request
+    patience: PositiveFloat = 600  # 600 seconds for a silent server
+    max_length: PositiveInt | None = None  # the model's window
+    max_gen_toks: PositiveInt | None = None  # for every step
     think_end_token: str | None = None
-    served_as: str | None = None  # the server's own name for the model, where that is unlike ours
-    adapter_of: str | None = None  # its name for the base model, where ours names an adapter
+    served_as: str | None = None  # the server's own name for the model
+    adapter_of: str | None = None  # its name for the base model
 
     @classmethod
     def of(cls, args: Mapping[str, Any]) -> "ServerOptions":

@@ -1,7 +1,4 @@
-"""What a server's response amounts to: a reply, a gap in one row, or a reason to ask again.
-
-docs/servers.md says which server sends which of these.
-"""
+"""What a server's response amounts to: a reply, a gap in one row, or a reason to ask again."""
 
 import json
 import re

@@ -39,7 +39,7 @@ BatchSize = Annotated[str, BeforeValidator(str)]
 class PlannedModel(Settings):
     """What it leaves unset comes from the plan."""
 
-    model: str = ""  # with none, each adapter is run alone, on its own base model
+    model: str = ""  # or none, to run each adapter alone
     adapters: Names = []  # each is run beside the model itself
     server: str | None = None
     backend: str | None = None

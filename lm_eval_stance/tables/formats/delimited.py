@@ -71,7 +71,9 @@ def _records(path: Path, encoding: str, first_line: int, dialect: dict[str, Any]
     start = first_line
     try:
         for row in reader:
-            yield start, [cell.replace(_HIDDEN_RETURN, "\r") for cell in row]
+            if _HIDDEN_RETURN in "".join(row):
+                row = [cell.replace(_HIDDEN_RETURN, "\r") for cell in row]
+            yield start, row
             start = first_line + reader.line_num
     except csv.Error as error:
         raise StanceError(
@@ -148,6 +150,8 @@ def write(path: Path, columns: Sequence[str], rows: Iterable[Cells]) -> None:
         writer.writerows(map(_written, row) for row in rows)
 
 
-def _written(cell: Any) -> str:
+def _written(cell: Any) -> str | int | None:
+    if cell is None or type(cell) is int:  # which the writer spells as we would
+        return cell
     text = as_text(cell)
     return text if text[:1].isalnum() else guard_formula(text)  # the first spares most of the time
