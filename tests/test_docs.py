@@ -26,7 +26,10 @@ from tests import tiny_models
 from tests.support import changed
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    path.name: path
+    for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 # All the others must run on what ships with the package.
 NEED_REAL_DATA = {"README.md", "figures.md", "tasks.md", "training.md", "tutorial-benchmark.md"}
 # These install or measure, need GPUs, or need files that are not ours to ship.

@@ -11,7 +11,7 @@ from lm_eval_stance.reporting.build import Report
 from lm_eval_stance.reporting.doubts import MEANINGS, doubts
 from lm_eval_stance.reporting.results.references import FROM_SAMPLES
 from lm_eval_stance.reporting.results.runs import BASELINE, Run
-from lm_eval_stance.reporting.tables.text import p_value
+from lm_eval_stance.reporting.tables.text import counted, p_value
 
 _MOST_NAMED = 3
 _NO_SAMPLES = "No samples were read, so the score was not recomputed, and has no paired tests"
@@ -53,7 +53,7 @@ def _leader(report: Report, board: Board) -> str:
     score = f"a macro-F1 of {found.value:.3f}"
     if found.low is not None:
         score += f" (95% interval {found.low:.3f} to {found.high:.3f})"
-    where = f"on {_counted(rows, 'row')} of {board.averaged[0]}"
+    where = f"on {counted(rows, 'row')} of {board.averaged[0]}"
     if len(runs) > 1:
         where = f"averaged over {len(runs)} datasets and {rows:,} rows"
     verb = "is the only ranked run, with"
@@ -80,7 +80,7 @@ def _lead(report: Report, board: Board) -> str:
     if not close:
         return f"The lead is real: it is {margin}, more than chance explains ({p_value(test.p)})."
     sentence = f"The lead may be chance: it is {margin}, which these rows cannot settle"
-    more = f" It is not clearly ahead of {_counted(len(close) - 1, 'other run')} either."
+    more = f" It is not clearly ahead of {counted(len(close) - 1, 'other run')} either."
     return f"{sentence} ({p_value(test.p)}).{more if close[1:] else ''}"
 
 
@@ -190,7 +190,3 @@ def _some_of(names: Sequence[str]) -> str:
 
 def _listed(names: Sequence[str]) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -1,6 +1,5 @@
 """Tables as LaTeX, which compile with booktabs alone and stay readable at any size."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -13,9 +12,9 @@ from lm_eval_stance.core.escaping import printable
 Grid = Sequence[Sequence[str]]  # the header, and then the rows
 
 # In characters: an article's line, the gap between columns, and a column of a two-column page.
-_LINE, _GAP, _ALWAYS_FITS = 72, 3, 45
-_WRAPPED_COLUMN, _LONGEST_WORD = 20, 13
-_LINES_A_PAGE = 40
+_LINE, _GAP, _ALWAYS_FITS = 80, 1.5, 38
+_LONGEST_WORD = 14  # that is sure to be kept whole
+_LINES_A_PAGE = 44
 _MOST_WAITING = 30  # LaTeX stops if too many floats wait for a page
 _ESCAPES = LATEX_ESCAPE_RULES | {"|": r"\textbar{}", '"': "''"}
 # What pdfLaTeX can print with no package: these, and Latin letters with one of these accents.
@@ -30,15 +29,16 @@ def tabulars(grid: Grid) -> str:
 
 
 def floats(caption: str, grid: Grid, notes: Sequence[str]) -> list[str]:
-    """A table as floats that each fit a page, with its notes under each."""
-    below = [rf"\par{{}}{_text(note)}" for note in notes]
+    """A table as floats that each fit a page, with its notes under the last."""
+    below = [r"\par\smallskip\raggedright", *(rf"\par{{}}{_text(note)}" for note in notes)]
     room = max(_LINES_A_PAGE - sum(_lines(note, _LINE) for note in notes), _LINES_A_PAGE // 2)
     parts = [page for part in _narrow_parts(grid) for page in _short_parts(part, room)]
     found = []
     for number, part in enumerate(parts, 1):
         title = _text(caption) + (f" ({number} of {len(parts)})" if parts[1:] else "")
         start = [r"\begin{table}", r"\centering\small", rf"\caption{{{title}}}"]
-        found.append("\n".join([*start, _tabular(part), *below, r"\end{table}"]))
+        ending = below if notes and number == len(parts) else []
+        found.append("\n".join([*start, _tabular(part), *ending, r"\end{table}"]))
     return found
 
 
@@ -73,11 +73,22 @@ def _short_parts(grid: Grid, room: int) -> Iterator[Grid]:
     yield part
 
 
-def _size(text: str) -> int:
-    """About how many small letters' room the text takes."""
-    wide = sum(each.isupper() or each in "mw%&@" for each in text)
-    spelt_out = sum(not each.isascii() and _letter(each) != each for each in text)
-    return len(text) + math.ceil(0.6 * wide) + 9 * spelt_out
+def _size(text: str) -> float:
+    """How many digits' room the text takes, near enough."""
+    return sum(map(_letter_size, text))
+
+
+@cache
+def _letter_size(letter: str) -> float:
+    if not letter.isascii() and _letter(letter) != letter:  # it is spelt out
+        return 10
+    return (
+        1.6
+        if letter.isupper() or letter in "mw%&@=<>+"
+        else 0.7
+        if letter in "fijlrt .,[]-"
+        else 1.05
+    )
 
 
 def _pieces(text: str, width: float) -> Iterator[str]:
@@ -88,7 +99,7 @@ def _pieces(text: str, width: float) -> Iterator[str]:
 
 
 def _lines(text: str, width: float) -> int:
-    lines, used = 1, 0
+    lines, used = 1, 0.0
     for piece in _pieces(text, width):
         if used and used + _size(piece.strip()) > width:
             lines, used = lines + 1, 0
@@ -96,15 +107,13 @@ def _lines(text: str, width: float) -> int:
     return lines
 
 
-def _least_widths(grid: Grid) -> list[int]:
-    """Each column's width if its header and its long cells wrap."""
-    return [
-        max(
-            min(max(map(_size, ["-", *re.split("[ _]", header)])), _LONGEST_WORD),
-            min(max(map(_size, ["", *cells])), _WRAPPED_COLUMN),
-        )
+def _least_widths(grid: Grid) -> list[float]:
+    """Each column's width if all its cells wrap."""
+    words = (
+        " ".join([header.replace("_", " "), *cells, "-"])
         for header, *cells in zip(*grid, strict=True)
-    ]
+    )
+    return [min(max(map(_size, each.split())), _LONGEST_WORD) for each in words]
 
 
 def _widths(grid: Grid) -> list[float]:
@@ -135,7 +144,8 @@ def _tabular(grid: Grid) -> str:
         head, *body = (" & ".join(map(_wrapped, row, widths)) + r" \tabularnewline" for row in grid)
     lines = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", head, r"\midrule", *body]
     # After a row's end or a rule, LaTeX would take these for its options.
-    return re.sub(r"(?m)^(?= *[\[*(])", "{}", "\n".join([*lines, r"\bottomrule", r"\end{tabular}"]))
+    text = re.sub(r"(?m)^(?= *[\[*(])", "{}", "\n".join([*lines, r"\bottomrule", r"\end{tabular}"]))
+    return text if total <= _ALWAYS_FITS else f"{{\\footnotesize\\tabcolsep=3pt\n{text}}}"
 
 
 def _wrapped(cell: str, width: float) -> str:

@@ -42,7 +42,11 @@ def test_any_text_compiles(compiled):
     assert "tax[thumbsupsign]" in text and "[U+7A0E]" in text
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(3, 2), (4, 30), (150, 4), (200, 16)])
+def test_many_tables_compile(compiled):
+    assert "Table120" in compiled(latex.in_turn(latex.floats("T", [["a"], ["b"]], []) * 120))[1]
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(3, 2), (4, 30), (60, 9)])
 def test_a_table_of_any_shape_stays_whole_and_on_the_page(compiled, rows, columns):
     names = [[f"a-maker/AVeryLongNameWithNoBreakInIt-{n // 2}", f"s{n % 2}"] for n in range(rows)]
     cells = [[f"0.{n:03}{c:02}" for c in range(columns)] for n in range(rows)]

@@ -12,6 +12,7 @@ from lm_eval_stance.reporting.tables.text import (
     NO_SAMPLES,
     NOT_RANKED,
     TextTable,
+    counted,
     interval,
     starred,
     verdict,
@@ -97,9 +98,9 @@ def _notes(line: Line) -> str:
     if names := line.first.kind != BASELINE and line.first.training.trained_on:
         notes.append(f"trained on {', '.join(names)}")
     if asked := sum(run.follow_up_rows for run in runs):
-        notes.append(f"{asked:,} rows asked again")
+        notes.append(f"{counted(asked, 'row')} asked again")
     if shortened := sum(run.shortened_rows for run in runs):
-        notes.append(f"{shortened:,} rows shortened")
+        notes.append(f"{counted(shortened, 'row')} shortened")
     gaps = sum((Counter(run.gaps) for run in runs), Counter[str]())
-    notes += [f"{count:,} rows {status}" for status, count in sorted(gaps.items())]
+    notes += [f"{counted(count, 'row')} {status}" for status, count in sorted(gaps.items())]
     return "; ".join(dict.fromkeys(notes))

@@ -42,6 +42,10 @@ class TextTable:
         return TextTable(self.title, headers, rows, self.notes)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def number(value: float | None, form: str = ".3f") -> str:
     return "n/a" if value is None else format(value, form)
 
