@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup demo test tasks docs benchmark check-device
+.PHONY: setup demo test lint pytest tasks docs benchmark check-device
 
 setup: $(INSTALLED)
 
@@ -16,10 +16,15 @@ demo: $(INSTALLED)
 		--tasks stance_demo_context_analyze
 
 test: $(INSTALLED)
+	$(MAKE) --jobs 2 lint pytest
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 check-device: $(INSTALLED)

@@ -8,6 +8,7 @@ counts the multiplications that a method needs, against the processor's float32 
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -167,6 +168,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=())
     parser.add_argument("--exports", type=Path, help="a folder that keeps the peers' files")
     arguments = parser.parse_args()
+    os.environ |= {"CI": "true", "NNCF_CI": "1"}  # or OpenVINO's tools report on their use
     name, limit, lines = arguments.model, matmul_limit("cpu"), []
     sizes = {"semevaltest": arguments.rows, "vast": arguments.rows // 4}
     posts = {k: [row.post for row in load_splits(DATASETS[k]).test[:n]] for k, n in sizes.items()}

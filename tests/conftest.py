@@ -1,5 +1,7 @@
+import gc
 import logging
 import os
+import pickle
 import shlex
 from collections import namedtuple
 from pathlib import Path
@@ -16,6 +18,25 @@ REAL_DATA = Path(os.environ.get("STANCE_DATA_DIR") or "no-data").absolute()
 
 def pytest_addoption(parser):
     parser.addoption("--mock-rows", type=int, default=400, help="rows for the failing server")
+
+
+def pytest_collection_finish():
+    """Spares what every test would repeat: sweeping the libraries, and parsing task files."""
+    from lm_eval.tasks import _index
+
+    gc.freeze()
+    gc.set_threshold(20_000)
+    load, kept = _index.load_yaml, {}
+
+    def load_once(path, **options):
+        key = path, Path(path).stat().st_mtime_ns, *options.items()
+        if not Path(path).is_relative_to(Path(__file__).parents[1]):
+            return load(path, **options)
+        if key not in kept:
+            kept[key] = pickle.dumps(load(path, **options))
+        return pickle.loads(kept[key])
+
+    _index.load_yaml = load_once
 
 
 @pytest.hookimpl(wrapper=True)

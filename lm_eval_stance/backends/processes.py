@@ -1,5 +1,6 @@
 """This process's place among those that `accelerate launch` started, if it did."""
 
+import atexit
 import gc
 import os
 import sys
@@ -56,7 +57,18 @@ def launched() -> Any:
     no_device = not torch.accelerator.is_available() and int(os.environ.get("WORLD_SIZE", 1)) > 1
     # Not told that they are on CPUs, the processes would each take themselves for the only one.
     on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or no_device
-    return PartialState(cpu=on_cpu, timeout=timedelta(weeks=52))  # shares can end hours apart
+    state = PartialState(cpu=on_cpu, timeout=timedelta(weeks=52))  # shares can end hours apart
+    atexit.unregister(_disband)
+    atexit.register(_disband)
+    return state
+
+
+def _disband() -> None:
+    """Ends the processes' group. Left to itself, it sometimes aborts a job that has finished."""
+    from torch import distributed
+
+    if distributed.is_available() and distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 def confine_to(device: str | None) -> str | None:

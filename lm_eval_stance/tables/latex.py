@@ -150,7 +150,8 @@ def _tabular(grid: Grid) -> str:
 
 def _wrapped(cell: str, width: float) -> str:
     pieces = r"\allowbreak{}".join(map(_text, _pieces(unicodedata.normalize("NFC", cell), width)))
-    return r"\raggedright " + pieces.replace(r" \allowbreak{}", " ").removesuffix(r"\allowbreak{}")
+    start = r"\raggedright " if _size(cell) > width else ""
+    return start + pieces.replace(r" \allowbreak{}", " ").removesuffix(r"\allowbreak{}")
 
 
 def _text(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import random
 import time
 from pathlib import Path
 
@@ -26,7 +27,11 @@ def files():
 
 
 @pytest.mark.parametrize("restored", ["during the job", "after it"])
-def test_an_edit_during_a_job_gives_no_row_another_posts_label(stance, scripted, restored):
+def test_an_edit_during_a_job_gives_no_row_another_posts_label(
+    stance, scripted, restored, monkeypatch
+):
+    for module in ("job", "progress"):
+        monkeypatch.setattr(f"lm_eval_stance.labelling.{module}.ROWS_A_QUERY", 2)
     # Long enough that the later rows are not yet in the reader's buffer.
     padding = "." * 5000
     original = [f"{word}{padding}{n}" for n, word in enumerate(["for", "against"] * 8)]
@@ -106,3 +111,15 @@ def test_a_failed_write_ends_at_once_and_keeps_the_old_output_and_the_new_labels
     scripted.calls.clear()
     assert (stance(command).code, scripted.calls) == (0, [])
     assert json.loads(files()[f"out.{kind}.stance.json"])["stances"] == {"disagree": 6}
+
+
+@pytest.mark.parametrize(("looked_up", "at_once"), [(1, 3), (4, 3), (7, 2), (256, 5)])
+def test_a_post_is_asked_once_however_its_copies_fall(
+    stance, scripted, posts_at_once, monkeypatch, looked_up, at_once
+):
+    for module in ("job", "progress"):
+        monkeypatch.setattr(f"lm_eval_stance.labelling.{module}.ROWS_A_QUERY", looked_up)
+    posts_at_once(at_once)
+    posts = random.Random(looked_up).choices([f"post {n}" for n in range(20)], k=60)
+    write_posts(*posts)
+    assert stance(LABEL).code == 0 and sorted(asked(scripted)) == sorted(set(posts))

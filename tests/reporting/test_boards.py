@@ -146,7 +146,9 @@ def test_names_stay_text_in_every_export(save_run, stance, tmp_path):
     assert "\x1b" not in done.out
     assert next(csv.DictReader((tmp_path / "b.csv").open()))["model"].startswith("'=1+1")
     assert r"=1+1\|\<b\>[x\](y)" in (tmp_path / "b.md").read_text()
-    assert r"=1+1\textbar{}\ensuremath{<}b" in (tmp_path / "b.tex").read_text()
+    assert r"=1+1\textbar{}\ensuremath{<}b" in (tmp_path / "b.tex").read_text().replace(
+        r"\allowbreak{}", ""
+    )
     assert stance("report runs --output b.pdf").code == 1
 
 

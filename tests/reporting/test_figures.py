@@ -195,7 +195,7 @@ def test_references_need_no_samples_where_the_data_is_here(save_run, tmp_path):
     with_samples = references(tmp_path)
     next(tmp_path.glob("runs/a/samples*")).unlink()
     assert [run.scores for run in references(tmp_path)] == [run.scores for run in with_samples]
-    assert with_samples[0].fitted_on == "cross-validated on 85 rows"
+    assert with_samples[0].reference == "cross-validated on 85 rows"
 
 
 def test_references_learn_from_the_training_file_where_there_is_one(real_data, save_run, tmp_path):
@@ -205,7 +205,7 @@ def test_references_learn_from_the_training_file_where_there_is_one(real_data, s
     commonest = train.groupby("target")["label"].agg(lambda labels: labels.mode()[0])
     expected = macro_f1([row["label"] for row in rows], [commonest[row["target"]] for row in rows])
     assert found.scores["macro_f1"] == pytest.approx(expected)
-    assert found.fitted_on == "trained on 2,813 rows of semeval"  # one is also a test post
+    assert found.reference == "trained on 2,813 rows of semeval"  # one is also a test post
 
 
 def test_holms_method_by_hand():

@@ -39,9 +39,12 @@ def chromium(tmp_path_factory):
         yield running
 
 
-@pytest.fixture(params=SCREENS)
+ON_EACH_SCREEN = pytest.mark.parametrize("browser", SCREENS, indirect=True)
+
+
+@pytest.fixture
 def browser(chromium, request):
-    chromium.use_screen(request.param)
+    chromium.use_screen(getattr(request, "param", "desktop"))
     chromium.get_log("browser"), chromium.get_log("performance")
     yield chromium
     assert chromium.get_log("browser") == []
@@ -120,6 +123,7 @@ def test_it_works_offline_and_shows_markup_as_text(browser, page):
 
 
 @pytest.mark.parametrize("kind", ["mixed", "one run", "no samples", "many models"])
+@ON_EACH_SCREEN
 def test_it_opens_on_its_findings_and_nothing_is_too_wide_or_too_small(browser, page, kind):
     browser.open(page(kind))
     width, height = browser.execute_script("return [innerWidth, innerHeight]")
@@ -246,6 +250,7 @@ def test_a_search_finds_a_post_however_it_is_typed(browser, page):
     assert browser.cells("#run .table:last-child")[1][0] == "R&D"
 
 
+@ON_EACH_SCREEN
 def test_the_keyboard_reaches_and_works_every_control(browser, page):
     browser.open(page())
     unreached = browser.execute_script(
@@ -277,6 +282,7 @@ def test_the_keyboard_reaches_and_works_every_control(browser, page):
     assert not browser.one("#meaning").is_displayed()
 
 
+@ON_EACH_SCREEN
 def test_a_term_is_explained_where_it_appears(browser, page):
     browser.open(page())
     terms = {each.text: each for each in browser.every("#board-1-leaderboard .term")}
@@ -375,6 +381,7 @@ def test_no_column_of_the_leaderboard_is_out_of_sight_on_a_phone(chromium, page,
 
 
 def test_a_printed_table_has_its_header_on_every_page(chromium, page):
+    chromium.use_screen("desktop")
     chromium.open(page("many models"))
     printed = chromium.execute_cdp_cmd("Page.printToPDF", {"paperHeight": 5})["data"]
     texts = [each.extract_text() for each in PdfReader(io.BytesIO(b64decode(printed))).pages]

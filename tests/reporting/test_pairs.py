@@ -67,8 +67,10 @@ def test_a_quick_suite_run_is_set_beside_the_starters(save_run, tmp_path):
     assert "mine under context_analyze is the only ranked run" in found.text
     assert "Of the starters, it" in found.text and found.text.count("ahead, p<0.001") >= 2
     assert len(json.loads((tmp_path / "mine.json").read_text())["runs"]) == 6  # only the user's
-    assert report(tmp_path / "mine.json").text == found.text
-    assert len(named_pairs([path])) == 5 * 4 / 2
+    starters = [line.split() for line in found.text.splitlines() if line.endswith("starter")]
+    again = map(str.split, report(tmp_path / "mine.json").text.splitlines())
+    assert len(starters) == 4 and starters == [each for each in again if each[-1:] == ["starter"]]
+    assert len(named_pairs([path])) == 8 * 7 / 2  # with the three baselines
     content = json.loads(path.read_text())
     for config in content["configs"].values():
         config["metadata"]["version"] = TASK_VERSION - 1

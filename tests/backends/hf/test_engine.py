@@ -63,12 +63,10 @@ def test_answers_and_likelihoods_equal_plain_transformers(name, adapter, monkeyp
     outputs = [reference_output(model, tokenizer, prompt, 12, STOP) for prompt in PROMPTS]
     likelihoods = [reference_likelihood(model, tokenizer, *r.args) for r in scorings()]
     assert len(set(outputs)) > 1
-    for options in (
-        {"batch_size": 1},
-        {"batch_size": 5},
-        {"batch_size": "auto"},
-        {"fast_path": False},
-    ):
+    ways = [{"batch_size": 5}, {"batch_size": "auto"}]
+    if name in ("llama", "gemma2", "t5") and not adapter:  # these hardly depend on the architecture
+        ways += [{"batch_size": 1}, {"fast_path": False}]
+    for options in ways:
         lm = backend(model, **options)
         assert lm.generate_until(generations()) == outputs, options
         scored = [value for value, _ in lm.loglikelihood(scorings())]

@@ -210,7 +210,7 @@ def test_a_sweep_counts_its_gaps_and_asks_only_failed_rows_again(stance, server,
     assert stance(sweep).code == 0
     assert server.asked == {posts[1]: 2}
     report = stance("report runs").out
-    assert "1 rows filtered" in report and "failed" not in report
+    assert "1 row filtered" in report and "failed" not in report
     assert "tokens for" in report and "seconds for" not in report  # saved replies take no time
     assert not list(Path("runs").glob(".*"))
 

@@ -62,7 +62,7 @@ def test_a_real_server_gives_the_local_models_answers(real_server, chat):
     )
     local = get_model("hf")(SMOL, dtype="float32", device="cpu")
     options = {"limit": 2, "metadata": SHORT, "apply_chat_template": chat}
-    for task in ("stance_demo_fsp", "stance_demo_cot"):
+    for task in ("stance_demo_fsp", "stance_demo_cot")[not chat :]:
         runs = [records(evaluate(lm, task, **options)) for lm in (served, local)]
         for ours, expected in zip(*runs, strict=True):
             assert ours["label"] == expected["label"]

@@ -29,10 +29,10 @@ def llama_server(tmp_path_factory):
     command += " --cache-type-k f32 --cache-type-v f32 --flash-attn off"
     with subprocess.Popen(command.split(), stderr=subprocess.DEVNULL) as server:
         try:
-            for _ in range(100):  # until it listens: we wait for the model to load by ourselves
+            for _ in range(600):
                 with suppress(requests.ConnectionError):
-                    requests.get(f"http://127.0.0.1:{port}/health", timeout=5)
-                    break
+                    if requests.get(f"http://127.0.0.1:{port}/health", timeout=5).ok:
+                        break
                 time.sleep(0.1)
             yield f"--server http://127.0.0.1:{port}/v1"
         finally:
