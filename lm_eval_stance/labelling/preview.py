@@ -12,6 +12,7 @@ from lm_eval_stance.core.posts import Post
 from lm_eval_stance.labelling.job import Job
 from lm_eval_stance.labelling.votes import refusal
 from lm_eval_stance.predictors import nli
+from lm_eval_stance.predictors.kinds import unprompted_schemes
 from lm_eval_stance.predictors.nli_readings import reading_name, reading_named
 from lm_eval_stance.predictors.sizing import SAMPLE_ROWS, THINKING_NOTE, Size, Sizer
 from lm_eval_stance.prompts.text import tidy
@@ -39,8 +40,9 @@ def preview(job: Job) -> str:
     sizer, asked = Sizer(spec), len(np.unique(hashes))
     sample = list(dict.fromkeys(sample))
     size = sum((sizer.estimate(method, sample, asked) for method in methods), Size())
+    schemes = [each.scheme for each in methods if each.scheme not in unprompted_schemes()]
     lines = [
-        f"{total:,} rows, with {spec.label} and {', '.join(each.scheme for each in methods)}.",
+        f"{total:,} rows, with {spec.label}{' under ' * bool(schemes)}{', '.join(schemes)}.",
         *(f"{count:,} would get no label: {why}." for why, count in refused.items()),
     ]
     if repeats := len(hashes) - asked:

@@ -136,7 +136,7 @@ def draw_sheet(labelled: LabelledFile, asked: Asked) -> tuple[Sheet, list[str], 
     if groupings:
         counts = _check_counts(drawn, joined(named), _FEWEST_IN_A_GROUP)
         notes.append(
-            f"Each of the {len(counts)} strata has from {counts.min():,} to {counts.max():,} rows."
+            f"Each of the {len(counts)} groups has from {counts.min():,} to {counts.max():,} rows."
         )
         if (enough := _rows_for_shares(named, drawn.tolist())) > len(drawn):
             caveats.append(

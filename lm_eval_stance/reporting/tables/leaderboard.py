@@ -37,6 +37,8 @@ def leaderboard(report: Report, board: Board) -> TextTable:
             "number by Holm's method. The baselines are a question apart"
             + (", as are the starters." if any(e.is_starter for e in board.references) else ".")
         )
+    if any(line.is_starter for line in board.references):
+        notes.append("A starter is a model whose answers ship with this package. It has no rank.")
     if board is report.boards[0]:
         notes.append(
             "A model counts as zero-shot unless its record or its user says that it trained on the "
