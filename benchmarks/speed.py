@@ -33,7 +33,8 @@ WORK = {  # task: (model, rows)
     "semeval_context_analyze_ll": (FLAN, 48),
     "semeval_context_analyze": (FLAN, 48),
 }
-PEER_SLOTS = {"semeval_fsp": 1, "semeval_cot": 32, "semeval_coda": 32}  # its best
+# Rows at once. With one, the long prefix of `fsp` is read only once.
+PEER_SLOTS = {"semeval_fsp": 1, "semeval_cot": 32, "semeval_coda": 32}
 
 
 class RecordingLM(StanceHFLM):

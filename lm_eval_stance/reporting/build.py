@@ -35,6 +35,10 @@ class Report:
         """Every run once, with its own board."""
         return [(board, run) for board in self.boards for run in board.runs if not run.is_guest]
 
+    def numbered(self, board: Board) -> str:
+        """A board's title after its number, since titles may differ only at their ends."""
+        return f"{self.boards.index(board) + 1}. {board.title}"
+
 
 def build_report(folders: Sequence[Path]) -> Report:
     """Reads the results in these folders, and ranks and compares them."""

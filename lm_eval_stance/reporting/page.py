@@ -86,7 +86,8 @@ def _data(report: Report) -> dict[str, object]:
     ]
     return {
         "runs": [
-            {"board": board.title, "model": run.label, "dataset": column, "scheme": run.variant}
+            {"board": report.numbered(board), "dataset": column}
+            | {"model": run.label, "scheme": run.variant}
             | _details(report, run)
             for board, column, run in runs
         ],

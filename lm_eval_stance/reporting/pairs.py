@@ -18,7 +18,12 @@ Sampled = dict[Hashable, tuple[str, Run]]  # a line's columns and runs, by which
 
 def pair_data(report: Report) -> dict[str, object]:
     """Every line, and a table for each pair of them. Past the limit, those of the best lines."""
-    lines = [(b, line) for b in report.boards for line in ranks(b) if not line.first.is_guest]
+    lines = [
+        (board, line)
+        for board in report.boards
+        for line in sorted(ranks(board), key=lambda line: line.is_reference)  # the user's first
+        if not line.first.is_guest
+    ]
     sampled, tables, room = [_sampled(line) for _, line in lines], {}, MOST_TESTS
     for one, other in combinations(range(len(lines)), 2):
         if room <= 0:
@@ -28,7 +33,7 @@ def pair_data(report: Report) -> dict[str, object]:
     numbers: dict[Hashable, int] = {}
     described = [
         {
-            "board": board.title,
+            "board": report.numbered(board),
             "model": line.first.label + " (starter)" * line.is_starter,
             "scheme": line.first.variant,
             "name": line.name,

@@ -17,7 +17,7 @@ function pairTable(one, other, rows) {
   const notes = [`The difference is the macro-F1 of ${one.name}, less that of ${other.name}.`];
   const corrected = rows.length > 1 ? `A dataset's p is corrected for the ${rows.length - 1} datasets. ` : "";
   notes.push(`The question is about these two alone, so no other run moves its p. ${corrected}If you look through many pairs, one in 20 equal ones will seem to differ.`);
-  if (one.board !== other.board) notes.push(`Their conditions differ. The first: ${one.board}. The second: ${other.board}.`);
+  if (one.board !== other.board) notes.push(`Their conditions differ. The first is on board ${one.board}. The second is on board ${other.board}.`);
   for (const { name, caveats } of [one, other]) if (caveats) notes.push(`${name} is not ranked: ${caveats}.`);
   return { title: `${one.name} against ${other.name}`, headers: ["dataset", "difference [95%]", "paired test"], rows, notes };
 }
