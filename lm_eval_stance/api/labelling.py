@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 from lm_eval_stance.api.arguments import (
     File,
@@ -202,13 +203,16 @@ def _request(given: dict[str, Any]) -> tuple[Request, Factory | None]:
         raise StanceError(
             "Give model as a name. A loaded one takes no adapter, model_args or learn_from."
         )
-    from lm_eval_stance.backends.lm.traits import is_server, spec_of, weights_of
+    from lm_eval_stance.backends.lm.cache_stamp import fingerprint
+    from lm_eval_stance.backends.lm.traits import is_hf, is_server, spec_of, uncached
     from lm_eval_stance.predictors import prompted
 
     spec = spec_of(model, {})
     address = {"base_url": model.base_url} if is_server(model) else {}
     request = replace(request, model=spec.name, backend=spec.backend, model_args=address)
-    request = replace(request, loaded_weights="" if address else weights_of(model))
+    if not address:  # weights that cannot be read are taken to be new each time
+        weights = fingerprint(backend, {}) if is_hf(backend := uncached(model)) else uuid4().hex
+        request = replace(request, loaded_weights=weights)
     return request, prompted.load(request.spec, model)
 
 

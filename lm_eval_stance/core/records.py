@@ -34,12 +34,12 @@ class ModelIdentity:
     backend: str = "hf"
     model_args: dict[str, Any] = field(default_factory=dict)
     server: str | None = None
-    served_as: str | None = None
+    served_as: str | None = None  # the server's own name for it, which may hold a date
     revision: str | None = None  # the commit, for a model from the Hub
     dtype: str | None = None  # that it computes in
     apply_chat_template: bool = False
     chat_template_hash: str | None = None
-    chat_template_date: str | None = None
+    chat_template_date: str | None = None  # that a template which tells the date is given
     adapters: list[AdapterIdentity] = field(default_factory=list)
     training_data: TrainingData = "known"  # unknown if it was trained on stance by someone else
     one_pass: bool = False  # an NLI model reads a post once, with all its hypotheses
@@ -57,7 +57,7 @@ class RunRecord:
     scheme: str
     words: str
     target_field: str
-    wording_hash: str
+    wording_hash: str  # of the prompts, whether or not this predictor reads them
     probabilities: bool
     likelihood: bool = False
     scheme_hash: str | None = None  # of a user's own scheme

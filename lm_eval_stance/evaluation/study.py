@@ -41,9 +41,7 @@ class OwnDataset(Settings):
 
     file: Path
     train: Path | None = None  # for demonstrations, baselines and training
-    stances: Annotated[list[str] | None, BeforeValidator(_lowered)] = (
-        None  # by default, two if no row is neutral
-    )
+    stances: Annotated[list[str] | None, BeforeValidator(_lowered)] = None  # by default, the file's
     text_column: str | None = None
     label_column: str | None = None
     target: str | None = None

@@ -174,7 +174,7 @@ class Job:
         """A post goes to one process, by its hash, so it is judged once however often it recurs."""
         pending: dict[Post, None] = {}
         failed: set[Post] = set()  # in this run
-        recent: dict[Post, None] = {}  # judged, but perhaps since their rows were looked up
+        recent: set[Post] = set()  # judged, but perhaps since their rows were looked up
         total, quiet = self.row_count, not processes.is_main
         with tqdm(desc="Labelling", total=total, unit="row", smoothing=0.05, disable=quiet) as bar:
 

@@ -42,6 +42,10 @@ class Line:
         return self.is_reference or self.first.kind == BASELINE
 
     @property
+    def label(self) -> str:
+        return self.first.label + " (starter)" * self.is_starter
+
+    @property
     def name(self) -> str:
         return self.first.name + " (starter)" * self.is_starter
 

@@ -2,7 +2,6 @@
 
 import hashlib
 from base64 import b64encode
-from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -128,17 +127,13 @@ def _details(report: Report, run: Run) -> dict[str, object]:
 
 
 def _conditions(run: Run) -> TextTable:
-    training = run.training
+    training, names = run.training, ", ".join(run.training.trained_on or ())
     rows = [
         ["track", training.track.replace("in-domain", "in domain")],
-        ["training data", ": ".join([training.training_data, *_names(training.trained_on)])],
+        ["training data", training.training_data + (f": {names}" if names else "")],
         ["rows asked again", f"{run.follow_up_rows:,}"],
         ["rows with no answer", f"{round((1 - run.answered) * run.rows):,}"],
         ["rows shortened", f"{run.shortened_rows:,}"],
         ["scores", "recomputed from its answers" if run.answers else "not recomputed"],
     ]
     return TextTable("How it was run", ["fact", "value"], rows)
-
-
-def _names(names: Sequence[str] | None) -> list[str]:
-    return [", ".join(names)] if names else []

@@ -34,7 +34,7 @@ def pair_data(report: Report) -> dict[str, object]:
     described = [
         {
             "board": report.numbered(board),
-            "model": line.first.label + " (starter)" * line.is_starter,
+            "model": line.label,
             "scheme": line.first.variant,
             "name": line.name,
             "caveats": "; ".join(dict.fromkeys(c for r in line.runs.values() for c in r.caveats)),

@@ -119,7 +119,7 @@ class Resampler:
 
     def compare(self, first: Sequence[Run], second: Sequence[Run]) -> Comparison | None:
         """Mean macro-F1, first less second, by a test that swaps their answers on some posts."""
-        gaps = list(filter(None, map(self.gap, first, second)))
+        gaps = [gap for pair in zip(first, second, strict=True) if (gap := self.gap(*pair))]
         return Gap.mean(gaps).tested() if len(gaps) == len(first) else None
 
     def gap(self, one: Run, other: Run) -> Gap | None:

@@ -82,13 +82,9 @@ def _size(text: str) -> float:
 def _letter_size(letter: str) -> float:
     if not letter.isascii() and _letter(letter) != letter:  # it is spelt out
         return 10
-    return (
-        1.6
-        if letter.isupper() or letter in "mw%&@=<>+"
-        else 0.7
-        if letter in "fijlrt .,[]-"
-        else 1.05
-    )
+    if letter.isupper() or letter in "mw%&@=<>+":
+        return 1.6
+    return 0.7 if letter in "fijlrt .,[]-" else 1.05
 
 
 def _pieces(text: str, width: float) -> Iterator[str]:
@@ -132,10 +128,8 @@ def _tabular(grid: Grid) -> str:
     widths = _widths(grid)
     total = sum(widths) + _GAP * len(widths)
     if total <= _ALWAYS_FITS:
-        columns, (head, *body) = (
-            "l" * len(widths),
-            (" & ".join(map(_text, row)) + r" \\" for row in grid),
-        )
+        columns = "l" * len(widths)
+        head, *body = (" & ".join(map(_text, row)) + r" \\" for row in grid)
     else:
         columns = "".join(
             rf"p{{\dimexpr{0.99 * (width + _GAP) / total:.3f}\linewidth-2\tabcolsep\relax}}"

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import torch
-import xxhash
 
 from lm_eval_stance.backends.adapters.training_record import WeightSample
 
@@ -30,16 +29,6 @@ def same_weights(sample: WeightSample, tensors: Mapping[str, torch.Tensor]) -> b
         found.shape == expected.shape and torch.allclose(found, expected, _RELATIVE, _ABSOLUTE)
         for found, expected in pairs
     )
-
-
-def whole_hash(tensors: Mapping[str, torch.Tensor]) -> str | None:
-    """A hash of every value, since training may miss a sample. None if some cannot be read."""
-    digest = xxhash.xxh3_128()
-    for tensor in tensors.values():
-        if type(tensor) is not torch.Tensor or tensor.is_meta:
-            return None
-        digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
-    return digest.hexdigest()
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:

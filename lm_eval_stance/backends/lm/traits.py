@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from huggingface_hub import try_to_load_from_cache
 from lm_eval.api.model import LM, CachingLM
@@ -76,15 +75,6 @@ def spec_of(lm: LM, args: Mapping[str, Any]) -> ModelSpec:
         return ModelSpec(given, kind, args)
     others = {name: value for name, value in args.items() if value is not given}
     return ModelSpec(model_name(backend) or str(args.get("pretrained", kind)), kind, others)
-
-
-def weights_of(lm: LM) -> str:
-    """What tells a loaded model from another of its name. It is always new if we cannot look."""
-    if not is_hf(backend := uncached(lm)):
-        return uuid4().hex
-    from lm_eval_stance.backends.adapters.weights import whole_hash  # which needs torch
-
-    return whole_hash(backend.model.state_dict()) or uuid4().hex
 
 
 def hub_commit(backend: LM) -> str | None:

@@ -60,7 +60,7 @@ def dataset_table(board: Board) -> TextTable:
             starred(f"{run.scores['macro_f1']:.3f}", [run]) if run else MISSING
             for run in map(line.runs.get, board.columns)
         ]
-        rows.append([line.first.label + " (starter)" * line.is_starter, line.first.variant, *cells])
+        rows.append([line.label, line.first.variant, *cells])
     notes = [NOT_RANKED] if any(run.caveats for run in board.runs) else []
     return TextTable("Macro-F1 by dataset", ["model", "scheme", *board.columns], rows, notes)
 
